@@ -1,0 +1,12 @@
+//! Time, units and statistics, without any I/O.
+
+pub mod cpus;
+pub mod histogram;
+pub mod text;
+pub mod time;
+pub mod timeline;
+pub mod units;
+
+pub use cpus::CpuSet;
+pub use time::{Instant, Nanos};
+pub use units::{Bytes, Share};

@@ -1,0 +1,88 @@
+//! Users' text on its way in and out.
+
+use std::borrow::Cow;
+
+/// Decodes a file as people save it: UTF-8 or UTF-16, with or without a byte order mark, or else
+/// Latin-1. Every line ends in `\n` afterwards, so line numbers stay what an editor shows.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let text = match bytes {
+        [0xef, 0xbb, 0xbf, rest @ ..] => utf8_or_latin1(rest),
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [1..=0x7f, 0, 1..=0x7f, 0, ..] => utf16(bytes, u16::from_le_bytes),
+        [0, 1..=0x7f, 0, 1..=0x7f, ..] => utf16(bytes, u16::from_be_bytes),
+        _ => utf8_or_latin1(bytes),
+    };
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text }
+}
+
+fn utf8_or_latin1(bytes: &[u8]) -> Cow<'_, str> {
+    match std::str::from_utf8(bytes) {
+        Ok(text) => text.into(),
+        Err(_) => bytes.iter().copied().map(char::from).collect(),
+    }
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Cow<'static, str> {
+    char::decode_utf16(bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])))
+        .map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER))
+        .collect()
+}
+
+/// Makes text safe for a terminal: control characters are spelt out, so none takes effect.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(char::is_control) {
+        return text.into();
+    }
+    let spelt = |c: char| if c.is_control() { c.escape_default().collect() } else { c.to_string() };
+    text.chars().map(spelt).collect()
+}
+
+/// The printable start of a text, short enough to quote in a message.
+pub fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{}…", printable(&text[..end])),
+        None => printable(text).into_owned(),
+    }
+}
+
+/// A command line that a POSIX shell reads back as exactly these words.
+pub fn shell_line<S: AsRef<str>>(words: &[S]) -> String {
+    let quoted = |word: &S| {
+        let word = word.as_ref();
+        let plain = |c: char| c.is_alphanumeric() || "_-+=.,:/%@".contains(c);
+        if !word.is_empty() && word.chars().all(plain) {
+            word.to_owned()
+        } else {
+            format!("'{}'", word.replace('\'', r"'\''"))
+        }
+    };
+    words.iter().map(quoted).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_encoding_and_line_end_reads_the_same() {
+        let wide: Vec<u8> = "5 µs\r\nb".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let marked = [&[0xff, 0xfe], wide.as_slice()].concat();
+        for bytes in ["\u{feff}5 µs\nb".as_bytes(), b"5 \xb5s\r\nb", b"5 \xb5s\rb", &wide, &marked]
+        {
+            assert_eq!(decode(bytes), "5 µs\nb");
+        }
+    }
+
+    #[test]
+    fn control_characters_never_reach_a_terminal() {
+        assert_eq!(printable("a\x1b[2Jb\n"), r"a\u{1b}[2Jb\n");
+        assert_eq!(excerpt(&"é".repeat(100)).chars().count(), 61);
+    }
+
+    #[test]
+    fn shell_words_are_quoted_only_where_needed() {
+        let line = shell_line(&["tactum", "--load", "cmd:echo it's $HOME", ""]);
+        assert_eq!(line, r"tactum --load 'cmd:echo it'\''s $HOME' ''");
+    }
+}

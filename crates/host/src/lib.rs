@@ -1,0 +1,1 @@
+//! The machine under test: facts, audit, loads and tracing.

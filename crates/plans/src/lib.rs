@@ -1,0 +1,1 @@
+//! Sequences of runs: qualify, latency and the search for the shortest cycle.

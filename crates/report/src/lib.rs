@@ -1,0 +1,1 @@
+//! Results as HTML, terminal text, JUnit XML and CSV.

@@ -1,0 +1,20 @@
+//! The result format, verdicts, comparison and importers.
+
+mod cause;
+pub mod compare;
+mod host;
+pub mod import;
+mod input;
+mod result;
+mod run;
+mod series;
+
+pub use cause::Cause;
+pub use host::{Finding, Host, Standing};
+pub use input::{InputError, read_text};
+pub use result::{CycleSearch, FORMAT, Hold, ResultFile, Summary, Trial, Verdict};
+pub use run::{
+    CauseTotal, Check, Environment, KernelMessage, Limitation, LoadWork, Run, Spike, Status,
+    Workload,
+};
+pub use series::{Bucket, Series, Timeline};

@@ -1,0 +1,242 @@
+//! One workload on one thread under one load.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tactum_core::Nanos;
+
+use crate::Series;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Run {
+    /// Unique within the result.
+    pub id: String,
+    /// A key of `hosts`.
+    pub host: String,
+    /// Null if the thread was not pinned.
+    pub cpu: Option<usize>,
+    /// Runs that were simultaneous share a group.
+    pub group: Option<String>,
+    pub workload: Workload,
+    /// Which end this is, where a workload has several.
+    pub role: Option<String>,
+    pub status: Status,
+    /// Why the run was interrupted or skipped.
+    pub reason: Option<String>,
+    /// As given to `--load`; null if unknown, as in imported runs.
+    pub load: Option<String>,
+    /// Whether the thread had a real-time policy and locked memory from start to end.
+    pub realtime: Option<bool>,
+    /// Devices and links that were not real.
+    #[serde(default)]
+    pub simulated: Vec<String>,
+    /// What was in force, such as `wait`, `policy`, `priority`, `clock`, `trace` and `budget_ns`.
+    #[serde(default)]
+    pub settings: BTreeMap<String, serde_json::Value>,
+    /// What the host refused.
+    #[serde(default)]
+    pub limitations: Vec<Limitation>,
+    /// In RFC 3339 notation.
+    pub started: Option<String>,
+    pub duration_ns: Option<i64>,
+    pub cycle_ns: Option<i64>,
+    /// Cycles, calls or events executed.
+    #[serde(default)]
+    pub cycles: u64,
+    /// Those skipped because their time had passed. They have no sample in any series.
+    pub missed: Option<u64>,
+    /// Of one CPU, for all threads of this end. Spinning counts; loads do not.
+    pub cpu_percent: Option<f64>,
+    #[serde(default)]
+    pub counters: BTreeMap<String, i64>,
+    /// `lateness` is deadline to start of work, `wakeup` is planned to actual wake-up, and
+    /// `completion` is deadline to end of work.
+    #[serde(default)]
+    pub series: BTreeMap<String, Series>,
+    /// The stated requirements.
+    #[serde(default)]
+    pub checks: Vec<Check>,
+    /// The worst late cycles, worst first.
+    #[serde(default)]
+    pub spikes: Vec<Spike>,
+    /// Every late cycle, not only those in `spikes`, totalled by cause and source.
+    #[serde(default)]
+    pub causes: Vec<CauseTotal>,
+    /// What each load did during this run.
+    #[serde(default)]
+    pub load_work: Vec<LoadWork>,
+    pub environment: Option<Environment>,
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Workload {
+    #[default]
+    Timer,
+    Pulse,
+    Irq,
+    Tsn,
+    Powerlink,
+    Control,
+    Rpc,
+    Events,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Complete,
+    Interrupted,
+    Skipped,
+}
+
+/// Something that the host refused, while the run went on without it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Limitation {
+    /// What was refused, and why.
+    pub cause: String,
+    pub fix: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Check {
+    pub name: String,
+    /// The largest value that passes.
+    pub limit: i64,
+    /// Null if there was nothing to measure, which does not pass.
+    pub measured: Option<i64>,
+    /// `ns`, or what is counted.
+    pub unit: String,
+    pub passed: bool,
+}
+
+/// One late cycle.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Spike {
+    /// Its deadline, counted from the start of the run.
+    pub at_ns: Option<i64>,
+    pub latency_ns: i64,
+    /// `task`, `irq`, `softirq`, `late-timer`, `throttling`, `page-fault`, `overrun`, `stopped`
+    /// or `unexplained`. More may be added.
+    pub cause: String,
+    /// The name of the task or interrupt, where it is known.
+    pub source: Option<String>,
+    #[serde(default)]
+    pub detail: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CauseTotal {
+    pub cause: String,
+    pub source: Option<String>,
+    pub count: u64,
+    pub total_ns: i64,
+    pub max_ns: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LoadWork {
+    /// One part of the run's `load`.
+    pub load: String,
+    /// How much work it did. Zero means that it was no load.
+    pub amount: u64,
+    /// What is counted, in the plural: `bytes`, `messages`.
+    pub unit: String,
+    /// What went wrong, if it could not start or did not last to the end of the run.
+    pub problem: Option<String>,
+}
+
+/// What happened to the machine during a run. Null where it cannot be read.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Environment {
+    /// The hottest sensor at the start, in °C.
+    pub temperature_start_c: Option<f64>,
+    /// The highest reading of any sensor, in °C.
+    pub temperature_max_c: Option<f64>,
+    /// Times that the processor slowed down because of heat.
+    pub thermal_throttles: Option<u64>,
+    /// System management interrupts, in which firmware stops every CPU.
+    pub smis: Option<u64>,
+    /// Time that the hypervisor withheld the measured CPU, in steps of 10 ms.
+    pub steal_ns: Option<i64>,
+    /// The clock source at the end, if the kernel changed it during the run.
+    pub clock_source_changed_to: Option<String>,
+    /// Kernel messages of level warning or worse.
+    pub kernel_warnings: Option<u64>,
+    /// Oopses, failed assertions, lock-ups, stalls and hardware errors.
+    pub kernel_faults: Option<u64>,
+    /// The first of those messages.
+    pub kernel_messages: Vec<KernelMessage>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct KernelMessage {
+    /// Counted from the start of the run.
+    pub at_ns: Option<i64>,
+    pub text: String,
+    pub fault: bool,
+}
+
+impl Run {
+    /// The series by which a run is judged: `lateness`, or else `wakeup`, or else the first.
+    pub fn main_series(&self) -> Option<(&str, &Series)> {
+        let named = ["lateness", "wakeup"].iter().find_map(|name| self.series.get_key_value(*name));
+        named.or(self.series.first_key_value()).map(|(name, series)| (name.as_str(), series))
+    }
+
+    /// `sleep`, `hybrid` or `spin`.
+    pub fn wait(&self) -> Option<&str> {
+        self.settings.get("wait")?.as_str()
+    }
+
+    /// A setting whose name ends in `_ns`.
+    pub fn time_setting(&self, name: &str) -> Option<Nanos> {
+        self.settings.get(name)?.as_i64().map(Nanos)
+    }
+
+    pub fn load_name(&self) -> &str {
+        self.load.as_deref().unwrap_or("unknown load")
+    }
+}
+
+impl Workload {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Timer => "timer",
+            Self::Pulse => "pulse",
+            Self::Irq => "irq",
+            Self::Tsn => "tsn",
+            Self::Powerlink => "powerlink",
+            Self::Control => "control",
+            Self::Rpc => "rpc",
+            Self::Events => "events",
+        }
+    }
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Complete => "complete",
+            Self::Interrupted => "interrupted",
+            Self::Skipped => "skipped",
+        }
+    }
+}
+
+impl Check {
+    pub fn at_most(name: &str, limit: i64, measured: Option<i64>, unit: &str) -> Self {
+        let passed = measured.is_some_and(|measured| measured <= limit);
+        Self { name: name.into(), limit, measured, unit: unit.into(), passed }
+    }
+
+    /// A limit or a measured value of this check, as people read it.
+    pub fn show(&self, value: i64) -> String {
+        if self.unit == "ns" { Nanos(value).to_string() } else { format!("{value} {}", self.unit) }
+    }
+}

@@ -1,0 +1,1 @@
+//! Tells whether a Linux machine holds a real-time cycle, and why not.

@@ -1,0 +1,69 @@
+//! What the tests of all crates share.
+//!
+//! A test that needs root, another program or sample data asks for it here. If it is missing,
+//! the test says so aloud and returns; with `CI` set in the environment it fails instead.
+
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// Returns `present`, after announcing the skip if it is false.
+#[must_use]
+pub fn need(present: bool, what: &str) -> bool {
+    if !present {
+        let thread = std::thread::current();
+        let test = thread.name().unwrap_or("a test");
+        assert!(std::env::var_os("CI").is_none(), "{test} needs {what}");
+        // Not `eprintln!`, whose output the test harness would swallow.
+        let _ = writeln!(std::io::stderr(), "SKIPPED {test}: needs {what}");
+    }
+    present
+}
+
+pub fn is_root() -> bool {
+    let identity = std::fs::read_to_string("/proc/self/uid_map")
+        .map_or(true, |map| map.split_whitespace().eq(["0", "0", "4294967295"]));
+    identity && std::fs::metadata("/proc/self").is_ok_and(|process| process.uid() == 0)
+}
+
+#[must_use]
+pub fn need_root() -> bool {
+    need(is_root(), "root")
+}
+
+#[must_use]
+pub fn need_program(name: &str) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let found = std::env::split_paths(&path).any(|folder| folder.join(name).is_file());
+    need(found, &format!("the program `{name}`"))
+}
+
+pub fn workspace() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("crates lie two levels down")
+}
+
+/// A folder of real captures and files, which are not ours to ship. They are looked for under
+/// `$TACTUM_SAMPLES`, or else in `shared/data` beside the checkout.
+pub fn samples(folder: &str) -> Option<PathBuf> {
+    let root = std::env::var_os("TACTUM_SAMPLES")
+        .map_or_else(|| workspace().join("../shared/data"), PathBuf::from);
+    let path = root.join(folder);
+    need(path.is_dir(), &format!("the `{folder}` samples under $TACTUM_SAMPLES")).then_some(path)
+}
+
+/// Property tests run the same cases every time and leave no files behind.
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+/// Polls until `condition` holds. The limit is far beyond any stall of a busy machine.
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let limit = Instant::now() + Duration::from_secs(30);
+    while !condition() {
+        assert!(Instant::now() < limit, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}

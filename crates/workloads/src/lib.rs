@@ -1,0 +1,1 @@
+//! Puts each kind of work on the engine and fills a result.
