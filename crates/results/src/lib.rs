@@ -8,6 +8,7 @@ mod input;
 mod result;
 mod run;
 mod series;
+pub mod store;
 
 pub use cause::Cause;
 pub use host::{Finding, Host, Standing};
