@@ -1,0 +1,151 @@
+//! The few routing-netlink requests that set up a link.
+//!
+//! Built by hand, because the netlink crates open their own socket and so cannot reach into
+//! another namespace. The numbers are those of `linux/rtnetlink.h` and `linux/if_link.h`.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::net::Ipv4Addr;
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+
+const NLMSG_ERROR: u16 = 2;
+const RTM_NEWLINK: u16 = 16;
+const RTM_GETLINK: u16 = 18;
+const RTM_SETLINK: u16 = 19;
+const RTM_NEWADDR: u16 = 20;
+const RTM_NEWNEIGH: u16 = 28;
+const NLM_F_REQUEST: u16 = 0x1;
+const NLM_F_ACK: u16 = 0x4;
+const NLM_F_CREATE: u16 = 0x400;
+const IFLA_ADDRESS: u16 = 1;
+const IFLA_IFNAME: u16 = 3;
+const IFLA_MTU: u16 = 4;
+const IFLA_LINKINFO: u16 = 18;
+const IFLA_AF_SPEC: u16 = 26;
+const IFLA_NET_NS_FD: u16 = 28;
+const IFLA_NUM_TX_QUEUES: u16 = 31;
+const IFLA_NUM_RX_QUEUES: u16 = 32;
+const IFLA_INFO_KIND: u16 = 1;
+const IFLA_INFO_DATA: u16 = 2;
+const VETH_INFO_PEER: u16 = 1;
+const IFLA_INET6_ADDR_GEN_MODE: u16 = 8;
+const IN6_ADDR_GEN_MODE_NONE: u8 = 1;
+const IFA_LOCAL: u16 = 2;
+const NDA_DST: u16 = 1;
+const NDA_LLADDR: u16 = 2;
+const NUD_PERMANENT: u16 = 0x80;
+const IFF_UP: u32 = 0x1;
+const IFF_RUNNING: u32 = 0x40;
+const AF_INET: u8 = 2;
+const AF_INET6: u16 = 10;
+const EAFNOSUPPORT: i32 = 97;
+const HEADER_LEN: usize = 16;
+
+/// One half of a veth pair that is to be made.
+pub(crate) struct NewLink<'a> {
+    pub index: u32,
+    pub name: &'a str,
+    pub mac: [u8; 6],
+    pub mtu: u32,
+    pub queues: u32,
+    pub namespace: BorrowedFd<'a>,
+}
+
+impl NewLink<'_> {
+    fn encode(&self) -> Vec<u8> {
+        [
+            link_header(self.index, 0, 0),
+            attribute(IFLA_IFNAME, &[self.name.as_bytes(), &[0]].concat()),
+            attribute(IFLA_ADDRESS, &self.mac),
+            attribute(IFLA_MTU, &self.mtu.to_ne_bytes()),
+            attribute(IFLA_NUM_TX_QUEUES, &self.queues.to_ne_bytes()),
+            attribute(IFLA_NUM_RX_QUEUES, &self.queues.to_ne_bytes()),
+            attribute(IFLA_NET_NS_FD, &self.namespace.as_raw_fd().to_ne_bytes()),
+        ]
+        .concat()
+    }
+}
+
+/// Configures the namespace in which its socket was made.
+pub(crate) struct Netlink(File);
+
+impl Netlink {
+    pub fn new(socket: OwnedFd) -> Self {
+        Self(socket.into())
+    }
+
+    pub fn add_veth(&self, link: &NewLink, peer: &NewLink) -> io::Result<()> {
+        let data = attribute(IFLA_INFO_DATA, &attribute(VETH_INFO_PEER, &peer.encode()));
+        let info = attribute(IFLA_LINKINFO, &[attribute(IFLA_INFO_KIND, b"veth\0"), data].concat());
+        self.change(RTM_NEWLINK, NLM_F_CREATE, &[link.encode(), info])
+    }
+
+    /// Without a link-local address, IPv6 solicits no router and announces nothing.
+    pub fn silence_ipv6(&self, index: u32) -> io::Result<()> {
+        let mode = attribute(IFLA_INET6_ADDR_GEN_MODE, &[IN6_ADDR_GEN_MODE_NONE]);
+        let families = attribute(IFLA_AF_SPEC, &attribute(AF_INET6, &mode));
+        match self.change(RTM_SETLINK, 0, &[link_header(index, 0, 0), families]) {
+            // The kernel has no IPv6, or the MTU is too small for it.
+            Err(error) if error.raw_os_error() == Some(EAFNOSUPPORT) => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    pub fn set_up(&self, index: u32) -> io::Result<()> {
+        self.change(RTM_SETLINK, 0, &[link_header(index, IFF_UP, IFF_UP)])
+    }
+
+    pub fn add_address(&self, index: u32, address: Ipv4Addr, prefix_len: u8) -> io::Result<()> {
+        let header = [[AF_INET, prefix_len, 0, 0], index.to_ne_bytes()].concat();
+        self.change(RTM_NEWADDR, NLM_F_CREATE, &[header, attribute(IFA_LOCAL, &address.octets())])
+    }
+
+    pub fn add_neighbour(&self, index: u32, address: Ipv4Addr, mac: [u8; 6]) -> io::Result<()> {
+        let [low, high] = NUD_PERMANENT.to_ne_bytes();
+        let header = [[AF_INET, 0, 0, 0], index.to_ne_bytes(), [low, high, 0, 0]].concat();
+        let parts = [header, attribute(NDA_DST, &address.octets()), attribute(NDA_LLADDR, &mac)];
+        self.change(RTM_NEWNEIGH, NLM_F_CREATE, &parts)
+    }
+
+    /// Whether the kernel has noticed the carrier. Until then it discards what is sent.
+    pub fn is_running(&self, index: u32) -> io::Result<bool> {
+        let link = self.request(RTM_GETLINK, 0, &link_header(index, 0, 0))?;
+        Ok(u32::from_ne_bytes(field(&link, HEADER_LEN + 8)?) & IFF_RUNNING != 0)
+    }
+
+    fn change(&self, kind: u16, flags: u16, parts: &[Vec<u8>]) -> io::Result<()> {
+        self.request(kind, flags | NLM_F_ACK, &parts.concat()).map(drop)
+    }
+
+    /// Returns the start of the one answer, which the kernel queues before the write returns.
+    fn request(&self, kind: u16, flags: u16, body: &[u8]) -> io::Result<Vec<u8>> {
+        let len = ((HEADER_LEN + body.len()) as u32).to_ne_bytes();
+        let (kind, flags) = (kind.to_ne_bytes(), (flags | NLM_F_REQUEST).to_ne_bytes());
+        (&self.0).write_all(&[&len[..], &kind, &flags, &[0; 8], body].concat())?;
+        let mut answer = vec![0; 256];
+        let len = (&self.0).read(&mut answer)?;
+        answer.truncate(len);
+        match (u16::from_ne_bytes(field(&answer, 4)?), field(&answer, HEADER_LEN)?) {
+            (NLMSG_ERROR, code) if code != [0; 4] => {
+                Err(io::Error::from_raw_os_error(-i32::from_ne_bytes(code)))
+            }
+            _ => Ok(answer),
+        }
+    }
+}
+
+fn link_header(index: u32, flags: u32, changed: u32) -> Vec<u8> {
+    [0, index, flags, changed].map(u32::to_ne_bytes).concat()
+}
+
+fn attribute(kind: u16, value: &[u8]) -> Vec<u8> {
+    let len = (4 + value.len() as u16).to_ne_bytes();
+    let mut bytes = [&len, &kind.to_ne_bytes(), value].concat();
+    bytes.resize(bytes.len().next_multiple_of(4), 0);
+    bytes
+}
+
+fn field<const N: usize>(answer: &[u8], at: usize) -> io::Result<[u8; N]> {
+    let bytes = answer.get(at..).and_then(<[u8]>::first_chunk);
+    bytes.copied().ok_or_else(|| io::Error::other("the kernel's netlink answer is cut short"))
+}
