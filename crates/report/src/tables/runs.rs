@@ -1,0 +1,169 @@
+//! The figures of the runs.
+
+use tactum_core::Nanos;
+use tactum_core::units::grouped;
+use tactum_results::compare::Figure;
+use tactum_results::compare::Statistic::{Max, Mean, P50, P99, P999};
+use tactum_results::{CauseTotal, ResultFile, Status};
+
+use super::{Cell, Row, Table, Times, Tone, cell, explain_lower_bounds, known};
+use crate::case::{self, CYCLE_SERIES, Case, Naming, grouped_by, total, varies};
+
+/// Beyond this many runs, the threads of a case share a row.
+const MOST_ROWS: usize = 72;
+
+/// What the rows of a table of runs stand for.
+pub fn rows(result: &ResultFile) -> Vec<Case<'_>> {
+    let cases = Case::all(result);
+    if result.runs.len() > MOST_ROWS {
+        return cases;
+    }
+    cases.iter().flat_map(|case| &case.runs).map(|run| Case { runs: vec![run] }).collect()
+}
+
+pub fn overview(result: &ResultFile, times: Times) -> Table {
+    let (naming, rows) = (Naming::of(result), rows(result));
+    let mut table = Table::default()
+        .text(&["workload", "host", "load", "wait"])
+        .numbers(&["cycle", "CPU", "cycles", "missed"]);
+    for name in CYCLE_SERIES {
+        table = table.numbers_under(&times.heading(name), &["p50", "p99", "max"]);
+    }
+    table = table.numbers(&["CPU %"]).text(&["main cause"]);
+
+    let ran = || rows.iter().filter(|case| case.first().status != Status::Skipped);
+    let remarks_vary = varies(ran().map(remarks));
+    for case in &rows {
+        let run = case.first();
+        let workload = case::workload_name(run.workload, run.role.as_deref());
+        let mut cells = vec![
+            known(naming.workload.then_some(workload)),
+            known(naming.host.then_some(&run.host)),
+            cell(run.load.as_deref().unwrap_or("unknown")),
+            known(run.wait()),
+        ];
+        let mut notes = Vec::new();
+        if run.status != Status::Complete {
+            notes.push(case::status_with_reason(run));
+        }
+        if run.status != Status::Skipped {
+            cells.push(known(case.cycle().filter(|_| naming.cycle)));
+            cells.extend(figures(case, times));
+            notes.extend(remarks(case).into_iter().filter(|_| remarks_vary));
+        }
+        let note = (!notes.is_empty()).then(|| Tone::Warn.cell(notes.join("; ")));
+        table.rows.push(Row { cells, note });
+    }
+
+    let common = ran().next().filter(|_| !remarks_vary).map(remarks).unwrap_or_default();
+    if !common.is_empty() {
+        table.footnotes.push(format!("Every run: {}.", common.join("; ")));
+    }
+    if ran().any(|case| case.runs.len() > 1) {
+        let note =
+            "A row of several threads adds up their cycles and shows the worst of each time.";
+        table.footnotes.push(note.into());
+    }
+    if rows.iter().any(Case::failed) {
+        table.footnotes.push("✗ marks a run that failed a check.".into());
+    }
+    explain_lower_bounds(&mut table);
+    table.pruned()
+}
+
+/// What a reader must know beside a run's figures.
+pub fn remarks(case: &Case) -> Vec<String> {
+    let ordinary = case.runs.iter().filter(|run| run.realtime == Some(false)).count();
+    let simulated = &case.first().simulated;
+    let remarks = [
+        (ordinary > 0).then(|| match case.runs.len() {
+            all if all == ordinary => "not real-time".to_owned(),
+            all => format!("{ordinary} of {all} threads not real-time"),
+        }),
+        (!simulated.is_empty()).then(|| format!("simulated: {}", simulated.join(", "))),
+    ];
+    remarks.into_iter().flatten().collect()
+}
+
+fn figures(case: &Case, times: Times) -> Vec<Cell> {
+    let missed = case.runs.iter().filter_map(|run| run.missed).reduce(u64::saturating_add);
+    let cycles = grouped(total(case.runs.iter().map(|run| run.cycles)));
+    let mut cells = vec![
+        known(case.cpus()),
+        if case.failed() { Tone::Bad.cell(format!("✗ {cycles}")) } else { cell(cycles) },
+        known(missed.map(grouped)).toned_if(missed > Some(0), Tone::Warn),
+    ];
+    for name in CYCLE_SERIES {
+        let figure = |statistic| times.figure(case.worst(name, statistic));
+        let judged = case.first().main_series().is_some_and(|(main, _)| main == name);
+        cells.extend([figure(P50), figure(P99), figure(Max).toned_if(judged, Tone::Strong)]);
+    }
+    let busiest = case.runs.iter().filter_map(|run| run.cpu_percent).reduce(f64::max);
+    cells.push(known(busiest.map(|percent| format!("{percent:.1}"))));
+    cells.push(known(main_cause(&case.causes(), times)));
+    cells
+}
+
+/// The cause that cost the most time, with its largest source where there is room for it.
+fn main_cause(causes: &[CauseTotal], times: Times) -> Option<String> {
+    let cost = |same: &Vec<&CauseTotal>| same.iter().map(|c| Nanos(c.total_ns)).sum::<Nanos>();
+    let main = grouped_by(causes, |&cause| &cause.cause).into_iter().max_by_key(cost)?[0];
+    Some(match &main.source {
+        Some(source) if times == Times::WithUnit => format!("{}: {source}", main.cause),
+        _ => main.cause.clone(),
+    })
+}
+
+/// A row for each wanted series of each case.
+pub fn series(cases: &[Case], naming: Naming, times: Times, wanted: fn(&str) -> bool) -> Table {
+    let heading = if times == Times::WithUnit { String::new() } else { times.heading("time") };
+    let mut table = Table::default()
+        .text(&["run", "series"])
+        .numbers(&["samples"])
+        .numbers_under(&heading, &["min", "mean", "p50", "p99", "p99.9", "max"]);
+    for case in cases {
+        let names = case.series_names().into_iter().filter(|name| wanted(name));
+        for (index, name) in names.enumerate() {
+            let series = case.series(name);
+            let min = series.iter().filter_map(|series| series.min_ns).min();
+            let mut cells = vec![
+                cell(if index == 0 { naming.case(case) } else { String::new() }),
+                cell(name),
+                cell(grouped(total(series.iter().map(|series| series.count)))),
+                times.figure(min.map(|ns| Figure { ns, lower_bound: false })),
+            ];
+            cells.extend([Mean, P50, P99, P999, Max].map(|s| times.figure(case.worst(name, s))));
+            table.row(cells);
+        }
+    }
+    explain_lower_bounds(&mut table);
+    table
+}
+
+/// Says which CPU is the bad one where the overview has no row for each.
+pub fn by_cpu(result: &ResultFile) -> Table {
+    let mut table = Table::default().text(&["host"]).numbers(&["CPU", "missed", "worst"]);
+    table = table.text(&["series", "in run"]);
+    let naming = Naming::of(result);
+    let pinned = result.runs.iter().filter(|run| run.cpu.is_some());
+    if result.runs.len() <= MOST_ROWS || !naming.cpu {
+        return table;
+    }
+    for runs in grouped_by(pinned, |&run| (&run.host, run.cpu)) {
+        let maxima = runs.iter().filter_map(|run| {
+            let (name, series) = run.main_series()?;
+            Some((Nanos(series.max_ns?), name, run))
+        });
+        let Some((worst, name, run)) = maxima.max_by_key(|(worst, ..)| *worst) else { continue };
+        let missed = runs.iter().filter_map(|run| run.missed).reduce(u64::saturating_add);
+        table.row([
+            known(naming.host.then_some(&run.host)),
+            known(run.cpu),
+            known(missed.map(grouped)),
+            cell(worst),
+            cell(name),
+            cell(Naming { cpu: false, ..naming }.run(run)),
+        ]);
+    }
+    table.pruned()
+}
