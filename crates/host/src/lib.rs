@@ -1,1 +1,7 @@
 //! The machine under test: facts, audit, loads and tracing.
+
+pub mod audit;
+pub mod facts;
+pub mod machine;
+pub mod watch;
+pub mod load;
