@@ -288,8 +288,8 @@ fn an_ordinary_user_goes_without_what_needs_an_unwritable_folder() {
 
 fn a_failing_command_is_a_skip_with_its_last_words() {
     let refusal = |mix| start(mix, Path::new("/")).unwrap_err();
-    let absent = refusal("cpu+cmd:tactum-no-such-program");
-    assert!(absent.cause.contains("not found") && absent.fix.contains("install"), "{absent:?}");
+    let absent = refusal("cpu+cmd:/tactum-no-such-program");
+    assert!(absent.cause.contains("status 127") && absent.fix.contains("install"), "{absent:?}");
     assert!(descendants().is_empty());
     let noisy = refusal(r"cmd:printf '%0100000d\n\033bad %s\n' 0 flag >&2; exit 3").cause;
     assert!(noisy.contains("status 3") && noisy.ends_with(r"00 | \u{1b}bad flag"), "{noisy}");
