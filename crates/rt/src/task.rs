@@ -1,0 +1,91 @@
+//! What a workload implements to run on the engine.
+
+use std::os::fd::BorrowedFd;
+
+use tactum_core::{Instant, Nanos};
+
+use crate::Timebase;
+
+/// Work for a real-time thread. Except in `descriptors`, it must not allocate, lock, log or block.
+pub trait Task {
+    fn run(&mut self, wake: Wake, cycle: &mut Cycle<'_>);
+
+    /// Descriptors whose becoming readable wakes the task. Asked once, before the first cycle.
+    fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
+        Vec::new()
+    }
+
+    /// `Some` if the task has a source that can only be polled, such as a ring in shared memory:
+    /// the longest that the engine may sleep between two calls of `poll`.
+    fn poll_interval(&self) -> Option<Nanos> {
+        None
+    }
+
+    /// Whether the polled source has something.
+    fn poll(&mut self, _now: Instant) -> bool {
+        false
+    }
+
+    /// Runs once when the cycle ends for any reason, a panic in `run` included. This is where
+    /// outputs return to their safe values.
+    fn stop(&mut self) {}
+}
+
+/// Why a task runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wake {
+    /// A cycle begins.
+    Cycle,
+    /// The time given to [`Cycle::wake_at`] has come.
+    Alarm,
+    /// The descriptor with this index in [`Task::descriptors`] is ready.
+    Descriptor(usize),
+    /// [`Task::poll`] returned true.
+    Polled,
+}
+
+/// A task's view of the cycle that it runs in.
+pub struct Cycle<'a> {
+    /// Counts deadlines from zero, skipped ones included, so it stays in step with the clock.
+    pub number: u64,
+    /// When this cycle was due.
+    pub deadline: Instant,
+    /// When the next one is due.
+    pub next: Instant,
+    /// Deadlines after `deadline` that had passed before this cycle could start.
+    pub skipped: u64,
+    /// When this call of the task began.
+    pub woke: Instant,
+    pub(crate) time: &'a mut dyn Timebase,
+    pub(crate) alarm: &'a mut Instant,
+    pub(crate) event: Option<Event>,
+    pub(crate) finished: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Event {
+    pub due: Instant,
+    pub lost: u64,
+}
+
+impl Cycle<'_> {
+    pub fn now(&mut self) -> Instant {
+        self.time.now()
+    }
+
+    /// Asks for a [`Wake::Alarm`], in place of any earlier request. [`Instant::NEVER`] cancels it.
+    pub fn wake_at(&mut self, when: Instant) {
+        *self.alarm = when;
+    }
+
+    /// Under [`Pace::Events`](crate::Pace::Events), counts this call as a cycle. `due` is the
+    /// source's own timestamp, and `lost` is how many events it dropped since the last one.
+    pub fn count_event(&mut self, due: Instant, lost: u64) {
+        self.event = Some(Event { due, lost });
+    }
+
+    /// Ends the run after this call.
+    pub fn finish(&mut self) {
+        self.finished = true;
+    }
+}

@@ -1,0 +1,162 @@
+//! An engine on a real-time thread of its own.
+
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc;
+use std::thread::JoinHandle;
+
+use assert_no_alloc::{assert_no_alloc, violation_count};
+use tactum_core::{Instant, Nanos};
+use tactum_sys::clock::thread_cpu_time;
+use tactum_sys::{memory, sched, signal};
+
+use crate::placement::Restraint;
+use crate::tick::Ticks;
+use crate::{
+    Engine, Granted, LateCycle, LateCycles, Monitor, Pace, Placement, Process, RealTime, Task,
+    Timing,
+};
+
+/// All of it is locked and touched, so it is far smaller than the usual 2 MiB.
+const STACK: usize = 256 << 10;
+/// From the go signal to the first sleep.
+const LEAD: Nanos = Nanos::from_micros(200);
+
+/// Dropping it stops the cycle and waits for the thread.
+pub struct CycleThread<K> {
+    pub granted: Granted,
+    pub monitor: Monitor,
+    go: Option<mpsc::SyncSender<Instant>>,
+    handle: Option<JoinHandle<Option<Ended<K>>>>,
+}
+
+/// How a thread's run went.
+pub struct Ended<K> {
+    pub task: K,
+    /// False if the run was stopped or the task panicked.
+    pub complete: bool,
+    pub panicked: bool,
+    /// It lost its real-time priority on the way, for never sleeping without a seat.
+    pub demoted: bool,
+    /// From the go signal to the end, which is what `cpu_time` covers.
+    pub elapsed: Nanos,
+    pub cpu_time: Nanos,
+    pub page_faults: u64,
+    /// Times that it slept or waited for a lock.
+    pub blocked: u64,
+    /// Calls of the allocator. Known only if `assert_no_alloc`'s is the program's allocator.
+    pub allocations: Option<u64>,
+    /// The worst of the spikes that found the queue full.
+    pub unqueued_spikes: Vec<LateCycle>,
+}
+
+impl<K: Task + Send + 'static> CycleThread<K> {
+    /// Returns once the thread is set up and waits for [`start`](Self::start).
+    pub fn prepare(
+        process: &Process,
+        name: &str,
+        placement: Placement,
+        timing: Timing,
+        task: K,
+    ) -> io::Result<(Self, LateCycles)> {
+        let descriptors = task.descriptors().into_iter().map(|fd| fd.try_clone_to_owned());
+        let time = RealTime::new(placement.clock, descriptors.collect::<io::Result<_>>()?);
+        let (engine, monitor, late_cycles) = Engine::new(timing, time, task);
+        let (report, reported) = mpsc::sync_channel(1);
+        let (go, gone) = mpsc::sync_channel(1);
+        let cpus = process.cpus.clone();
+
+        let thread = std::thread::Builder::new().name(name.into()).stack_size(STACK);
+        let handle = thread.spawn(move || {
+            signal::block_in_this_thread();
+            let mut granted = Granted::pin(placement.cpu);
+            let ticks = (timing.pace == Pace::Free).then(Ticks::of_this_cpu);
+            memory::touch_all();
+            let restraint = granted.raise(&placement, &timing, &cpus);
+            report.send(granted).ok()?;
+            let origin = gone.recv().ok()?;
+            Some(run(engine, restraint, &placement, &timing, ticks, origin))
+        })?;
+        let granted = reported.recv().map_err(|_| io::Error::other("the thread died in set-up"))?;
+        Ok((Self { granted, monitor, go: Some(go), handle: Some(handle) }, late_cycles))
+    }
+}
+
+impl<K> CycleThread<K> {
+    /// Lets the cycle begin. `origin` is the start of the run, on the thread's clock.
+    pub fn start(&mut self, origin: Instant) {
+        if let Some(go) = self.go.take() {
+            // If the thread has gone, `join` says so.
+            let _ = go.send(origin);
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.handle.as_ref().is_none_or(JoinHandle::is_finished)
+    }
+
+    /// Waits for the end of the run. `None` if it never started, or was joined before.
+    pub fn join(&mut self) -> Option<Ended<K>> {
+        self.go = None;
+        self.handle.take()?.join().ok().flatten()
+    }
+}
+
+impl<K> Drop for CycleThread<K> {
+    fn drop(&mut self) {
+        self.monitor.request_stop();
+        self.join();
+    }
+}
+
+fn run<K: Task>(
+    mut engine: Engine<RealTime, K>,
+    mut restraint: Restraint,
+    placement: &Placement,
+    timing: &Timing,
+    ticks: Option<Ticks>,
+    origin: Instant,
+) -> Ended<K> {
+    let clock = placement.clock;
+    let guarded = allocations_in(|| drop(std::hint::black_box(Box::new(0)))) > 0;
+    let (began, cpu_before) = (clock.now(), thread_cpu_time());
+    let earliest = origin.max(began + timing.spin_allowance().min(LEAD) + LEAD);
+    let first =
+        ticks.map_or(earliest, |ticks| ticks.first_deadline(timing, earliest, clock.offset()));
+    engine.start(origin, first);
+
+    let before = sched::thread_usage();
+    let mut panicked = false;
+    let allocations = allocations_in(|| {
+        let cycle = AssertUnwindSafe(|| {
+            while engine.step() {
+                restraint.check(engine.last_active());
+            }
+        });
+        panicked = catch_unwind(cycle).is_err();
+    });
+    let after = sched::thread_usage();
+    engine.task().stop();
+    let (elapsed, cpu_time) = (clock.now() - began, thread_cpu_time() - cpu_before);
+    // Before the seat is given up.
+    let _ = sched::set_policy(sched::Policy::Other);
+
+    Ended {
+        complete: engine.is_complete() && !panicked,
+        panicked,
+        demoted: restraint.demoted,
+        elapsed,
+        cpu_time,
+        page_faults: after.page_faults - before.page_faults,
+        blocked: after.blocked - before.blocked,
+        allocations: guarded.then_some(allocations),
+        unqueued_spikes: engine.unqueued_spikes(),
+        task: engine.into_task(),
+    }
+}
+
+fn allocations_in(work: impl FnOnce()) -> u64 {
+    let before = violation_count();
+    assert_no_alloc(work);
+    violation_count().wrapping_sub(before).into()
+}

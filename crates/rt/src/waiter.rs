@@ -1,0 +1,148 @@
+//! The three ways to wait for a deadline or a source.
+
+use tactum_core::{Instant, Nanos};
+
+use crate::guard::Guard;
+use crate::{Task, Timebase, Timing, Wait, Wake};
+
+/// The longest wait between two looks at the stop request.
+const SLICE: Nanos = Nanos::from_millis(100);
+/// How long the hybrid wait polls its sources before it blocks.
+const LINGER: Nanos = Nanos::from_micros(50);
+/// Sources are left alone this close to a deadline, because looking at them takes time.
+const FINAL_APPROACH: Nanos = Nanos::from_micros(2);
+
+pub(crate) enum Woken {
+    /// The time has come. `sleep` is the planned and the actual end of the sleep, if there was one.
+    Due {
+        now: Instant,
+        sleep: Option<(Instant, Instant)>,
+    },
+    Source {
+        now: Instant,
+        wake: Wake,
+    },
+    NotYet,
+}
+
+pub(crate) struct Waiter {
+    wait: Wait,
+    pub guard: Guard,
+    poll_interval: Option<Nanos>,
+    has_sources: bool,
+    linger_until: Instant,
+}
+
+impl Waiter {
+    pub fn new(timing: &Timing, time: &impl Timebase, task: &impl Task) -> Self {
+        let poll_interval = task.poll_interval();
+        Self {
+            wait: timing.wait,
+            guard: Guard::new(timing.spin_allowance()),
+            poll_interval,
+            has_sources: poll_interval.is_some() || time.has_descriptors(),
+            linger_until: Instant(i64::MIN),
+        }
+    }
+
+    /// An answer to what the task has just done is likely to come soon.
+    #[inline]
+    pub fn after_task(&mut self, now: Instant) {
+        if self.has_sources && self.wait == Wait::Hybrid {
+            self.guard.count_spin();
+            self.linger_until = now + LINGER.min(self.guard.time());
+        }
+    }
+
+    /// The latest time at which `wait` would next read the clock or poll.
+    pub fn next_activity(&self, now: Instant, due: Instant) -> Instant {
+        match self.poll_interval {
+            Some(_) if self.wait == Wait::Spin || now < self.linger_until => now,
+            Some(interval) => (now + interval).min(due - self.guard.time()),
+            None => due,
+        }
+    }
+
+    /// Deadlines come before sources, so that no flood can hold up the cycle.
+    #[inline]
+    pub fn wait(&mut self, time: &mut impl Timebase, task: &mut impl Task, due: Instant) -> Woken {
+        let now = time.now();
+        if now >= due {
+            return Woken::Due { now, sleep: None };
+        }
+        let planned = due - self.guard.time();
+        // The last slice is the longest, so that it is slept as a plain program would sleep it.
+        let until = if planned - now > SLICE * 2 { now + SLICE } else { planned };
+
+        if self.wait == Wait::Spin && until < planned {
+            return self.spin(time, task, now, until).unwrap_or(Woken::NotYet);
+        }
+        if self.wait == Wait::Spin || now >= planned {
+            return self.approach(time, task, now, due, None);
+        }
+        if now < self.linger_until {
+            let until = until.min(self.linger_until);
+            return self.spin(time, task, now, until).unwrap_or(Woken::NotYet);
+        }
+
+        let until = self.poll_interval.map_or(until, |interval| until.min(now + interval));
+        let ready = time.block(now, until);
+        let now = time.now();
+        match ready {
+            Some(index) if now < due => Woken::Source { now, wake: Wake::Descriptor(index) },
+            _ if now >= planned => self.approach(time, task, now, due, Some((planned, now))),
+            _ if self.poll_interval.is_some() && task.poll(now) => {
+                Woken::Source { now, wake: Wake::Polled }
+            }
+            _ => Woken::NotYet,
+        }
+    }
+
+    #[inline]
+    fn approach(
+        &mut self,
+        time: &mut impl Timebase,
+        task: &mut impl Task,
+        now: Instant,
+        due: Instant,
+        sleep: Option<(Instant, Instant)>,
+    ) -> Woken {
+        if let Some((planned, actual)) = sleep {
+            self.guard.observe(actual - planned);
+            self.guard.count_spin();
+        }
+        if now >= due {
+            return Woken::Due { now, sleep };
+        }
+        if self.has_sources
+            && let Some(source) = self.spin(time, task, now, due - FINAL_APPROACH)
+        {
+            return source;
+        }
+        Woken::Due { now: time.spin(due), sleep }
+    }
+
+    /// Keeps the CPU until `until`, unless a source has something first.
+    fn spin(
+        &self,
+        time: &mut impl Timebase,
+        task: &mut impl Task,
+        mut now: Instant,
+        until: Instant,
+    ) -> Option<Woken> {
+        if !self.has_sources {
+            time.spin(until);
+            return None;
+        }
+        while now < until {
+            if self.poll_interval.is_some() && task.poll(now) {
+                return Some(Woken::Source { now, wake: Wake::Polled });
+            }
+            if let Some(index) = time.check_descriptors() {
+                return Some(Woken::Source { now: time.now(), wake: Wake::Descriptor(index) });
+            }
+            now = time.turn(until);
+        }
+        None
+    }
+}

@@ -1,0 +1,153 @@
+//! Where and under which policy the calling thread runs.
+
+use std::io;
+use std::num::NonZeroU64;
+
+use rustix::process::{Resource, getrlimit, setpriority_process};
+use tactum_core::{CpuSet, Nanos};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Policy {
+    Other,
+    Fifo {
+        priority: u8,
+    },
+    RoundRobin {
+        priority: u8,
+    },
+    /// The thread may use `runtime` of CPU time in each `period`.
+    Deadline {
+        runtime: Nanos,
+        period: Nanos,
+    },
+}
+
+impl Policy {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Other => "other",
+            Self::Fifo { .. } => "fifo",
+            Self::RoundRobin { .. } => "rr",
+            Self::Deadline { .. } => "deadline",
+        }
+    }
+
+    pub fn priority(self) -> Option<u8> {
+        match self {
+            Self::Fifo { priority } | Self::RoundRobin { priority } => Some(priority),
+            Self::Other | Self::Deadline { .. } => None,
+        }
+    }
+
+    pub fn is_realtime(self) -> bool {
+        self != Self::Other
+    }
+}
+
+/// The first version of the kernel's `struct sched_attr`.
+#[repr(C)]
+#[derive(Default)]
+struct Attributes {
+    size: u32,
+    policy: u32,
+    flags: u64,
+    nice: i32,
+    priority: u32,
+    runtime: u64,
+    deadline: u64,
+    period: u64,
+}
+
+pub fn set_policy(policy: Policy) -> io::Result<()> {
+    let mut attributes = Attributes {
+        size: size_of::<Attributes>() as u32,
+        // The call sets the nice value too, and lowering that would need a privilege.
+        nice: rustix::process::getpriority_process(None)?,
+        priority: policy.priority().unwrap_or(0).into(),
+        ..Attributes::default()
+    };
+    attributes.policy = match policy {
+        Policy::Other => libc::SCHED_OTHER,
+        Policy::Fifo { .. } => libc::SCHED_FIFO,
+        Policy::RoundRobin { .. } => libc::SCHED_RR,
+        Policy::Deadline { runtime, period } => {
+            attributes.runtime = runtime.0.unsigned_abs();
+            attributes.deadline = period.0.unsigned_abs();
+            attributes.period = period.0.unsigned_abs();
+            libc::SCHED_DEADLINE
+        }
+    } as u32;
+    // SAFETY: `attributes` outlives the call and states its own size.
+    succeeded(unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw mut attributes, 0) })
+}
+
+/// The highest real-time priority that this process may take without `CAP_SYS_NICE`.
+pub fn priority_limit() -> u8 {
+    getrlimit(Resource::Rtprio).current.map_or(99, |limit| limit.min(99) as u8)
+}
+
+pub fn set_nice(nice: i32) -> io::Result<()> {
+    Ok(setpriority_process(None, nice)?)
+}
+
+/// Without this, the kernel may wake an ordinary thread 50 µs late to save power.
+pub fn remove_timer_slack() -> io::Result<()> {
+    Ok(rustix::thread::set_current_timer_slack(Some(NonZeroU64::MIN))?)
+}
+
+const WORD: usize = libc::c_ulong::BITS as usize;
+/// Wider than libc's `cpu_set_t`, which ends at CPU 1023.
+type Mask = [libc::c_ulong; CpuSet::LIMIT / WORD];
+
+pub fn affinity() -> io::Result<CpuSet> {
+    let mut mask: Mask = [0; _];
+    let size = size_of::<Mask>();
+    // SAFETY: the kernel writes at most `size` bytes into `mask`.
+    succeeded(unsafe { libc::syscall(libc::SYS_sched_getaffinity, 0, size, &raw mut mask) })?;
+    Ok((0..CpuSet::LIMIT).filter(|cpu| mask[cpu / WORD] >> (cpu % WORD) & 1 == 1).collect())
+}
+
+pub fn set_affinity(cpus: &CpuSet) -> io::Result<()> {
+    let mut mask: Mask = [0; _];
+    for cpu in cpus.iter().filter(|&cpu| cpu < CpuSet::LIMIT) {
+        mask[cpu / WORD] |= 1 << (cpu % WORD);
+    }
+    let size = size_of::<Mask>();
+    // SAFETY: the kernel reads at most `size` bytes from `mask`.
+    succeeded(unsafe { libc::syscall(libc::SYS_sched_setaffinity, 0, size, &raw const mask) })
+}
+
+/// Answered without entering the kernel on the common architectures.
+pub fn current_cpu() -> usize {
+    rustix::thread::sched_getcpu()
+}
+
+/// The id by which the kernel and `/proc` know the calling thread.
+pub fn thread_id() -> i32 {
+    rustix::thread::gettid().as_raw_nonzero().get()
+}
+
+/// What the calling thread has undergone so far.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Usage {
+    pub page_faults: u64,
+    /// Times that it gave up the CPU to sleep or to wait for a lock.
+    pub blocked: u64,
+}
+
+pub fn thread_usage() -> Usage {
+    // SAFETY: `rusage` holds only integers, so zeroes are valid, and the call only fills it.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_THREAD, &raw mut usage);
+        usage
+    };
+    Usage {
+        page_faults: (usage.ru_minflt + usage.ru_majflt) as u64,
+        blocked: usage.ru_nvcsw as u64,
+    }
+}
+
+fn succeeded(returned: libc::c_long) -> io::Result<()> {
+    if returned < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}

@@ -1,0 +1,62 @@
+//! The signals that users send.
+
+use std::io;
+use std::sync::{Arc, LazyLock};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM};
+
+/// Whether the user has asked the process to end.
+#[derive(Clone, Debug, Default)]
+pub struct Interrupt(Arc<AtomicBool>);
+
+impl Interrupt {
+    /// Notes Ctrl-C, SIGTERM and a lost terminal instead of dying of them.
+    pub fn from_signals() -> io::Result<Self> {
+        let interrupt = Self::default();
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            // Under `nohup` a run of days must outlive its terminal.
+            if signal != SIGHUP || !is_ignored(signal) {
+                signal_hook::flag::register(signal, Arc::clone(&interrupt.0))?;
+            }
+        }
+        Ok(interrupt)
+    }
+
+    pub fn is_requested(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// Whether the process was stopped and continued since the previous call.
+pub fn was_continued() -> bool {
+    static CONTINUED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
+        let flag = Arc::default();
+        // Registration fails only for signals that cannot be caught.
+        let _ = signal_hook::flag::register(SIGCONT, Arc::clone(&flag));
+        flag
+    });
+    CONTINUED.swap(false, Ordering::Relaxed)
+}
+
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: zeroes are a valid `sigaction`, and without a new action the call only reads.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Leaves signals to the other threads, so that no handler ever runs on the calling one.
+pub fn block_in_this_thread() {
+    // SAFETY: the set is initialised by `sigfillset` before `pthread_sigmask` reads it.
+    unsafe {
+        let mut signals: libc::sigset_t = std::mem::zeroed();
+        libc::sigfillset(&raw mut signals);
+        // A fault is the thread's own, and its handler reports a stack overflow.
+        libc::sigdelset(&raw mut signals, libc::SIGSEGV);
+        libc::sigdelset(&raw mut signals, libc::SIGBUS);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &raw const signals, std::ptr::null_mut());
+    }
+}
