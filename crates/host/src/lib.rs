@@ -5,3 +5,4 @@ pub mod facts;
 pub mod machine;
 pub mod watch;
 pub mod load;
+pub mod trace;

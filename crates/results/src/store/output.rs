@@ -70,7 +70,6 @@ impl OutDir {
     }
 
     /// The kernel drops the lock with the process, so a crash leaves nothing stale.
-    #[clippy::msrv = "1.89"]
     fn reserve(&mut self) -> Result<(), InputError> {
         let folder =
             File::open(&self.path).map_err(|error| unwritable(&self.path, &error, "--out"))?;
@@ -116,7 +115,6 @@ impl OutDir {
 }
 
 impl Drop for OutDir {
-    #[clippy::msrv = "1.89"]
     fn drop(&mut self) {
         // Only an empty folder can be removed, so whatever was written stays.
         for folder in &self.created {
