@@ -6,6 +6,7 @@ use tactum_core::units::grouped;
 use tactum_results::{Bucket, Series, Timeline};
 
 use super::scale::Scale;
+use crate::case::total;
 
 // The plot within the template's 480 × 180 view.
 const LEFT: f64 = 52.0;
@@ -39,7 +40,7 @@ pub struct Chart {
     plot: [f64; 4],
     x_ticks: Vec<Tick>,
     y_ticks: Vec<Tick>,
-    /// In the order of the traces. The first is filled.
+    /// From back to front: the first trace comes last, and is filled.
     shapes: Vec<Shape>,
     limit: Option<Rule>,
 }
@@ -52,6 +53,8 @@ struct Tick {
 
 #[derive(Serialize)]
 struct Shape {
+    /// Of its trace, from 1.
+    number: usize,
     outline: String,
     /// Where the maximum lies along the bottom.
     maximum: Option<f64>,
@@ -100,12 +103,15 @@ pub fn shared_scale<'a>(
 
 /// `None` if no trace has a distribution.
 pub fn histogram(traces: &[Trace], scale: Scale, limit: Option<Limit>) -> Option<Chart> {
-    let bins: Vec<_> = traces.iter().map(|trace| binned(trace, scale)).collect();
-    let fullest = bins.iter().flatten().copied().max().filter(|count| *count > 0)?;
-    let decades = (fullest as f64).log10().ceil().max(1.0);
+    // An axis as high as all samples together is the same for runs of the same length.
+    let samples = traces.iter().map(|trace| total(trace.buckets().map(|bucket| bucket.2)));
+    let decades = (samples.max().filter(|count| *count > 0)? as f64).log10().ceil().max(1.0);
     let height = |count: f64| (count.log10() + FOOT) / (decades + FOOT);
-    let shapes = traces.iter().zip(&bins).map(|(trace, bins)| Shape {
-        outline: steps(&bins.map(|count| (count > 0).then(|| height(count as f64)))),
+    let shapes = traces.iter().enumerate().rev().map(|(index, trace)| Shape {
+        number: index + 1,
+        outline: steps(
+            &binned(trace, scale).map(|count| (count > 0).then(|| height(count as f64))),
+        ),
         maximum: trace.maximum().map(|ns| x(scale.place(ns as f64))),
     });
     let powers = (0..=decades as u32).step_by((decades as usize).div_ceil(6));
@@ -117,9 +123,9 @@ pub fn histogram(traces: &[Trace], scale: Scale, limit: Option<Limit>) -> Option
         let path = format!("M{at} {TOP}V{BOTTOM}");
         Rule { path, label: limit.label(), x: at + offset, y: TOP + 13.0, anchor }
     });
-    let axes = if scale.is_linear() { "count" } else { "count and time" };
+    let axes = if scale.is_linear() { "logarithmic count" } else { "both axes logarithmic" };
     Some(Chart {
-        title: format!("Samples by time, logarithmic {axes}"),
+        title: format!("Histogram, {axes}"),
         description: describe("Histogram", traces),
         plot: [LEFT, TOP, RIGHT, BOTTOM],
         x_ticks: ticks(scale, x),
@@ -134,9 +140,9 @@ pub fn timeline(traces: &[Trace], scale: Scale, limit: Option<Limit>) -> Option<
     let lines = || traces.iter().flat_map(Trace::timelines);
     let length =
         lines().map(|line| line.step_ns as f64 * line.max_ns.len() as f64).reduce(f64::max)?;
-    let shapes = traces.iter().map(|trace| {
+    let shapes = traces.iter().enumerate().rev().map(|(index, trace)| {
         let worst = thinned(trace, length).map(|ns| ns.map(|ns| scale.place(ns as f64).max(0.01)));
-        Shape { outline: steps(&worst), maximum: None }
+        Shape { number: index + 1, outline: steps(&worst), maximum: None }
     });
     let limit = limit.filter(|limit| scale.contains(limit.ns)).map(|limit| {
         let path = format!("M{LEFT} {}H{RIGHT}", y(scale.place(limit.ns as f64)));
@@ -145,7 +151,7 @@ pub fn timeline(traces: &[Trace], scale: Scale, limit: Option<Limit>) -> Option<
         }
     });
     Some(Chart {
-        title: "Worst sample over the run".into(),
+        title: "Worst sample over time".into(),
         description: describe("Worst sample over time", traces),
         plot: [LEFT, TOP, RIGHT, BOTTOM],
         x_ticks: ticks(Scale::linear(0.0, length), x),

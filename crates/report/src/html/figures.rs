@@ -7,7 +7,7 @@ use tactum_results::{ResultFile, Status};
 
 use super::chart::{self, Limit, Trace};
 use super::page::{Block, Figure, headed, table};
-use crate::case::{CYCLE_SERIES, Case, Naming, grouped_by};
+use crate::case::{CYCLE_SERIES, Case, Naming, grouped_by, varies};
 use crate::tables::{Times, runs};
 
 /// The series of a case that share a chart.
@@ -36,14 +36,19 @@ pub fn by_load(result: &ResultFile) -> Vec<Block> {
     let blocks = loads.into_iter().map(|cases| {
         let mut blocks = Vec::new();
         for case in &cases {
-            let cycle = case.first().cycle_ns.map(|ns| Limit { name: "cycle", ns });
+            let one_cycle = !varies(case.runs.iter().map(|run| run.cycle_ns));
+            let cycle =
+                case.first().cycle_ns.filter(|_| one_cycle).map(|ns| Limit { name: "cycle", ns });
             for Panel { subject, traces, budget } in panels(case) {
                 let limit = budget.map(|ns| Limit { name: "budget", ns }).or(cycle);
                 let charts = [chart::histogram, chart::timeline]
                     .map(|draw| draw(&traces, scales[&subject], limit));
                 let charts: Vec<_> = charts.into_iter().flatten().collect();
                 if !charts.is_empty() {
-                    let (title, legend) = (naming.case(case), Figure::legend(&traces));
+                    let (mut title, legend) = (naming.case(case), Figure::legend(&traces));
+                    if let [only] = traces.as_slice() {
+                        title += &format!(": {}", only.name);
+                    }
                     blocks.push(Block::Figure(Figure {
                         title,
                         remark: remark(case),

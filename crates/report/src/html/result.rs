@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tactum_core::text;
-use tactum_results::{Finding, Host, ResultFile, Standing};
+use tactum_results::{Finding, Host, ResultFile, Run, Standing};
 
 use super::figures;
 use super::page::{Block, Part, Verdict, headed, introduced, sections, table};
@@ -17,6 +17,9 @@ const TERMS: &str = "Lateness runs from a deadline to the start of its work. Wak
 const READING_CHARTS: &str = "Counts are logarithmic, so that a single late sample shows. A \
     triangle marks the exact maximum. Charts of the same series share their time axis.";
 
+const UNTRACED: &str = "Tracing was off or limited in at least one run. There, a spike may count \
+    as unexplained although tracing would have named its cause.";
+
 pub fn part(result: &ResultFile) -> Part {
     let (cases, naming) = (Case::all(result), Naming::of(result));
     let cyclic = result.runs.iter().any(|run| run.series.contains_key("lateness"));
@@ -24,6 +27,7 @@ pub fn part(result: &ResultFile) -> Part {
     if cyclic {
         overview = introduced(TERMS, overview);
     }
+    overview.extend(table(runs::other_series(result, Times::WithUnit)));
     overview.extend(headed("Worst by CPU", table(runs::by_cpu(result))));
     let searches = result
         .searches
@@ -31,6 +35,10 @@ pub fn part(result: &ResultFile) -> Part {
         .flat_map(|search| headed(&verdict::search_title(search), table(verdict::trials(search))));
     let mut spikes = table(details::causes(result));
     spikes.extend(headed("The worst spikes", table(details::worst_spikes(result))));
+    let traced = |run: &Run| run.settings.get("trace").is_none_or(|trace| trace == "on");
+    if !result.runs.iter().all(traced) {
+        spikes = introduced(UNTRACED, spikes);
+    }
     let mut environment = table(details::environment(&cases, naming));
     environment.extend(headed("Kernel messages", table(details::kernel_messages(&cases, naming))));
 
@@ -47,7 +55,7 @@ pub fn part(result: &ResultFile) -> Part {
             ("Shortest cycle", searches.collect()),
             ("Distributions", introduced(READING_CHARTS, figures::by_load(result))),
             ("Spikes by cause", spikes),
-            ("Checks", table(verdict::checks(result))),
+            ("Checks", checks(result)),
             ("Counters", table(details::counters(&cases, naming))),
             ("What the loads did", table(details::loads(&cases, naming))),
             ("Environment", environment),
@@ -93,6 +101,15 @@ fn reasons(result: &ResultFile) -> Vec<Block> {
         blocks.extend(headed("What to try next", vec![Block::Steps(summary.advice.clone())]));
     }
     blocks
+}
+
+fn checks(result: &ResultFile) -> Vec<Block> {
+    let checks = verdict::checks(result);
+    if checks.rows.is_empty() {
+        checks.footnotes.into_iter().map(Block::Text).collect()
+    } else {
+        table(checks)
+    }
 }
 
 fn facts(facts: Vec<(String, Cell)>) -> Vec<Block> {
@@ -142,7 +159,7 @@ fn command(result: &ResultFile) -> Vec<Block> {
     let mut blocks: Vec<_> = line.into_iter().chain(facts(details::settings(result))).collect();
     if !refused.is_empty() {
         let list = Block::Caveats(refused.into_iter().collect());
-        blocks.extend(headed("What the host refused", vec![list]));
+        blocks.extend(headed("Limitations", vec![list]));
     }
     blocks
 }

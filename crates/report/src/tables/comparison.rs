@@ -14,13 +14,12 @@ pub fn outcome(comparison: &Comparison) -> (Cell, String) {
         [Change::Worse, Change::Better, Change::Same, Change::Unknown]
             .map(|change| comparison.count(change));
     let figures = counted((worse + better + same + open) as u64, "figure");
-    let open = if open > 0 { format!("; {open} cannot be judged") } else { String::new() };
-    let mut sentence = if comparison.has_pairs() {
-        format!(
-            "Of {figures}, B is worse in {worse}, better in {better} and the same in {same}{open}."
-        )
-    } else {
-        "No run of A measured the same as a run of B.".to_owned()
+    let counts = [(worse, "worse"), (better, "better"), (same, "unchanged"), (open, "undecided")];
+    let counts = counts.iter().filter(|(count, _)| *count > 0).map(|(n, how)| format!("{n} {how}"));
+    let mut sentence = match Vec::from_iter(counts).join(", ") {
+        _ if !comparison.has_pairs() => "No run of A measured the same as a run of B.".to_owned(),
+        none if none.is_empty() => "A and B share none of the chosen statistics.".to_owned(),
+        counts => format!("From A to B, of {figures}: {counts}."),
     };
     if comparison.pass_became_fail() {
         sentence.push_str(" A passed and B fails.");
@@ -96,7 +95,7 @@ pub fn figures(comparison: &Comparison, times: Times) -> Table {
             remark("check", Tone::Bad.cell(format!("{check}: passed → failed ▲")));
         }
     }
-    let legend = "▲ worse, ▽ better, ? cannot be judged. Of several threads, the worst counts.";
+    let legend = "▲ worse, ▽ better, ? undecided. Of several threads, the worst counts.";
     table.footnotes.push(legend.into());
     explain_lower_bounds(&mut table);
     table
@@ -136,7 +135,7 @@ pub fn unpaired(comparison: &Comparison) -> Table {
     let mut table = Table::default().text(&["result", "run", "why"]);
     for (label, side) in [("A", &comparison.a), ("B", &comparison.b)] {
         for run in &side.unpaired {
-            let why = if run.skipped { "skipped" } else { "nothing to set beside it" };
+            let why = if run.skipped { "skipped" } else { "no counterpart" };
             table.row([cell(label), cell(name(&run.conditions, true)), cell(why)]);
         }
     }

@@ -10,7 +10,7 @@ use super::{Cell, Row, Table, Times, Tone, cell, explain_lower_bounds, known};
 use crate::case::{self, CYCLE_SERIES, Case, Naming, grouped_by, total, varies};
 
 /// Beyond this many runs, the threads of a case share a row.
-const MOST_ROWS: usize = 72;
+pub const MOST_ROWS: usize = 72;
 
 /// What the rows of a table of runs stand for.
 pub fn rows(result: &ResultFile) -> Vec<Case<'_>> {
@@ -25,7 +25,7 @@ pub fn overview(result: &ResultFile, times: Times) -> Table {
     let (naming, rows) = (Naming::of(result), rows(result));
     let mut table = Table::default()
         .text(&["workload", "host", "load", "wait"])
-        .numbers(&["cycle", "CPU", "cycles", "missed"]);
+        .numbers(&["cycle", "thread", "CPU", "cycles", "missed"]);
     for name in CYCLE_SERIES {
         table = table.numbers_under(&times.heading(name), &["p50", "p99", "max"]);
     }
@@ -36,10 +36,11 @@ pub fn overview(result: &ResultFile, times: Times) -> Table {
     for case in &rows {
         let run = case.first();
         let workload = case::workload_name(run.workload, run.role.as_deref());
+        let load = run.load.as_deref().unwrap_or("unknown");
         let mut cells = vec![
             known(naming.workload.then_some(workload)),
             known(naming.host.then_some(&run.host)),
-            cell(run.load.as_deref().unwrap_or("unknown")),
+            if case.failed() { Tone::Bad.cell(format!("✗ {load}")) } else { cell(load) },
             known(run.wait()),
         ];
         let mut notes = Vec::new();
@@ -55,15 +56,13 @@ pub fn overview(result: &ResultFile, times: Times) -> Table {
         table.rows.push(Row { cells, note });
     }
 
-    let common = ran().next().filter(|_| !remarks_vary).map(remarks).unwrap_or_default();
+    let cycle = ran().next().and_then(Case::cycle).filter(|_| !naming.cycle);
+    let mut common = Vec::from_iter(cycle.map(|cycle| format!("a cycle of {cycle}")));
+    common.extend(ran().take(1).filter(|_| !remarks_vary).flat_map(remarks));
     if !common.is_empty() {
         table.footnotes.push(format!("Every run: {}.", common.join("; ")));
     }
-    if ran().any(|case| case.runs.len() > 1) {
-        let note =
-            "A row of several threads adds up their cycles and shows the worst of each time.";
-        table.footnotes.push(note.into());
-    }
+    explain_shared_rows(&mut table, ran());
     if rows.iter().any(Case::failed) {
         table.footnotes.push("✗ marks a run that failed a check.".into());
     }
@@ -88,9 +87,13 @@ pub fn remarks(case: &Case) -> Vec<String> {
 fn figures(case: &Case, times: Times) -> Vec<Cell> {
     let missed = case.runs.iter().filter_map(|run| run.missed).reduce(u64::saturating_add);
     let cycles = grouped(total(case.runs.iter().map(|run| run.cycles)));
+    // Only its number tells an imported thread from the next if it was not pinned.
+    let unpinned = case.runs.len() == 1 && case.first().cpu.is_none();
+    let thread = case.first().settings.get("thread").filter(|_| unpinned);
     let mut cells = vec![
+        known(thread),
         known(case.cpus()),
-        if case.failed() { Tone::Bad.cell(format!("✗ {cycles}")) } else { cell(cycles) },
+        cell(cycles),
         known(missed.map(grouped)).toned_if(missed > Some(0), Tone::Warn),
     ];
     for name in CYCLE_SERIES {
@@ -136,8 +139,22 @@ pub fn series(cases: &[Case], naming: Naming, times: Times, wanted: fn(&str) -> 
             table.row(cells);
         }
     }
+    explain_shared_rows(&mut table, cases.iter());
     explain_lower_bounds(&mut table);
     table
+}
+
+/// The series for which the overview has no column.
+pub fn other_series(result: &ResultFile, times: Times) -> Table {
+    series(&rows(result), Naming::of(result), times, |name| !CYCLE_SERIES.contains(&name))
+}
+
+fn explain_shared_rows<'a>(table: &mut Table, mut rows: impl Iterator<Item = &'a Case<'a>>) {
+    if rows.any(|case| case.runs.len() > 1) {
+        let note =
+            "A row of several threads adds up their counts and shows the extreme of each time.";
+        table.footnotes.push(note.into());
+    }
 }
 
 /// Says which CPU is the bad one where the overview has no row for each.

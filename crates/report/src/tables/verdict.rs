@@ -2,13 +2,14 @@
 
 use tactum_core::units::{counted, grouped};
 use tactum_core::{Nanos, Share};
-use tactum_results::{CycleSearch, ResultFile, Status, Verdict};
+use tactum_results::{Check, CycleSearch, ResultFile, Run, Status, Verdict};
 
+use super::runs::MOST_ROWS;
 use super::{Cell, Table, Tone, cell};
 use crate::case::{Naming, measured};
 
 /// How many failed checks stand beside the verdict.
-const MOST_FAILURES: usize = 16;
+const MOST_FAILURES: usize = 5;
 
 pub fn headline(result: &ResultFile) -> &str {
     match (result.summary.headline.as_str(), result.verdict) {
@@ -54,30 +55,50 @@ pub fn holds(result: &ResultFile) -> Table {
     table
 }
 
+/// Every check, or only those that failed where there are too many to read.
 pub fn checks(result: &ResultFile) -> Table {
-    let table = Table::default().text(&["outcome", "run", "check"]);
-    let (mut table, naming) = (table.numbers(&["measured", "limit"]), Naming::of(result));
-    for run in &result.runs {
-        for check in &run.checks {
-            table.row([
-                outcome(check.passed, "passed", "failed"),
-                cell(naming.run(run)),
-                cell(&check.name),
-                cell(measured(check)),
-                cell(check.show(check.limit)),
-            ]);
-        }
+    let mut checks = all_checks(result);
+    let count = checks.len();
+    checks.retain(|(_, check)| count <= MOST_ROWS || !check.passed);
+    let mut table = check_table(result, &checks);
+    if checks.len() < count {
+        let passed = counted((count - checks.len()) as u64, "check");
+        table.footnotes.push(format!("Not listed: {passed} that passed."));
     }
     table
 }
 
+/// Those that missed their limit by the largest factor.
 pub fn failed_checks(result: &ResultFile) -> Table {
-    let mut table = checks(result);
-    table.rows.retain(|row| row.cells[0].tone == Tone::Bad);
-    if table.rows.len() > MOST_FAILURES {
-        let more = counted((table.rows.len() - MOST_FAILURES) as u64, "more failed check");
-        table.footnotes.push(format!("And {more}."));
-        table.rows.truncate(MOST_FAILURES);
+    let mut failed = all_checks(result);
+    failed.retain(|(_, check)| !check.passed);
+    let excess = |check: &Check| {
+        check.measured.map_or(f64::INFINITY, |measured| measured as f64 / check.limit.max(1) as f64)
+    };
+    failed.sort_by(|a, b| excess(b.1).total_cmp(&excess(a.1)));
+    let mut table = check_table(result, &failed[..failed.len().min(MOST_FAILURES)]);
+    if failed.len() > MOST_FAILURES {
+        let count = grouped(failed.len() as u64);
+        table.footnotes.push(format!("The worst {MOST_FAILURES} of {count} failed checks."));
+    }
+    table
+}
+
+fn all_checks(result: &ResultFile) -> Vec<(&Run, &Check)> {
+    result.runs.iter().flat_map(|run| run.checks.iter().map(move |check| (run, check))).collect()
+}
+
+fn check_table(result: &ResultFile, checks: &[(&Run, &Check)]) -> Table {
+    let table = Table::default().text(&["outcome", "run", "check"]);
+    let (mut table, naming) = (table.numbers(&["measured", "limit"]), Naming::of(result));
+    for (run, check) in checks {
+        table.row([
+            outcome(check.passed, "passed", "failed"),
+            cell(naming.run(run)),
+            cell(&check.name),
+            cell(measured(check)),
+            cell(check.show(check.limit)),
+        ]);
     }
     table
 }

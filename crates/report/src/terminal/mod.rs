@@ -5,7 +5,7 @@ mod screen;
 use tactum_results::compare::Comparison;
 use tactum_results::{Finding, ResultFile, Standing};
 
-use crate::case::{CYCLE_SERIES, Case, Naming};
+use crate::case::{Case, Naming};
 use crate::findings::{tally, worst_first};
 use crate::tables::{self, Cell, Times, Tone, cell, details, runs, verdict};
 use screen::Screen;
@@ -26,7 +26,7 @@ pub fn result(result: &ResultFile, style: Style) -> String {
     let (naming, times) = (Naming::of(result), Times::Microseconds);
     screen.table(&runs::overview(result, times));
     screen.table(&runs::by_cpu(result));
-    screen.table(&runs::series(&runs::rows(result), naming, times, |s| !CYCLE_SERIES.contains(&s)));
+    screen.table(&runs::other_series(result, times));
     if naming.workload {
         screen.table(&details::counters(&Case::all(result), naming));
     }
@@ -103,7 +103,8 @@ pub fn audit_brief(findings: &[Finding], style: Style) -> String {
 pub fn comparison(comparison: &Comparison, style: Style) -> String {
     let mut screen = Screen::new(style);
     for (label, side) in [("A  ", &comparison.a), ("B  ", &comparison.b)] {
-        let described = format!("{} ({})", side.name, side.verdict.name());
+        let remark = if side.realtime == Some(false) { ", not real-time" } else { "" };
+        let described = format!("{} ({}{remark})", side.name, side.verdict.name());
         screen.labelled(&Tone::Strong.cell(label), &cell(described));
     }
     screen.table(&tables::comparison::figures(comparison, Times::Microseconds));

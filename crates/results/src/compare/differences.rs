@@ -88,9 +88,10 @@ pub(super) fn of_settings(a: &[&Run], b: &[&Run]) -> Vec<Difference> {
         differing("CPUs measured", cpus(a), cpus(b)),
         of_durations(a, b),
     ];
-    // The guard calibrates itself, so it is never the same twice.
+    // The guard calibrates itself, and an import numbers its threads: nobody chose either.
+    let chosen = |name: &&String| !["guard_ns", "thread"].contains(&name.as_str());
     let names = a.iter().chain(b).flat_map(|run| run.settings.keys());
-    for name in BTreeSet::from_iter(names.filter(|name| *name != "guard_ns")) {
+    for name in BTreeSet::from_iter(names.filter(chosen)) {
         let label = name.strip_suffix("_ns").unwrap_or(name).replace('_', " ");
         differences.push(across(&label, &|run| match run.settings.get(name)? {
             serde_json::Value::Null => None,

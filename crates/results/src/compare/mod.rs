@@ -2,6 +2,8 @@
 
 mod differences;
 mod pairing;
+#[cfg(test)]
+mod tests;
 mod tolerance;
 
 use std::collections::{BTreeSet, HashSet};
@@ -34,6 +36,8 @@ pub struct Comparison {
 pub struct Side {
     pub name: String,
     pub verdict: Verdict,
+    /// False if any paired run was not real-time.
+    pub realtime: Option<bool>,
     pub unpaired: Vec<Unpaired>,
 }
 
@@ -153,6 +157,7 @@ impl Comparison {
 
 impl Side {
     fn new((name, result): (&str, &ResultFile), paired: &[&Run]) -> Self {
+        let realtime = paired.iter().filter_map(|run| run.realtime).min();
         let paired: HashSet<_> = paired.iter().map(|run| std::ptr::from_ref(*run)).collect();
         let mut unpaired = Vec::new();
         for run in result.runs.iter().filter(|run| !paired.contains(&std::ptr::from_ref(*run))) {
@@ -162,7 +167,7 @@ impl Side {
                 unpaired.push(entry);
             }
         }
-        Self { name: name.into(), verdict: result.verdict, unpaired }
+        Self { name: name.into(), verdict: result.verdict, realtime, unpaired }
     }
 }
 

@@ -35,7 +35,7 @@ impl Conditions {
             workload: run.workload,
             role: run.role.clone(),
             load: run.load.clone(),
-            wait: run.wait().map(Into::into),
+            wait: wait_of(run).map(Into::into),
             cycle_ns: run.cycle_ns,
         }
     }
@@ -59,6 +59,11 @@ impl Conditions {
             && agree(&self.load, &other.load)
             && agree(&self.cycle_ns, &other.cycle_ns)
     }
+}
+
+/// A run that has only `wakeup`, as an import does, can stand beside any wait that sleeps.
+fn wait_of(run: &Run) -> Option<&str> {
+    run.wait().filter(|_| !run.series.keys().eq(["wakeup"]))
 }
 
 /// Tries the strictest rule first, and a looser one only while nothing at all has paired.
@@ -87,7 +92,7 @@ fn groups(result: &ResultFile, by_cycle: bool) -> Vec<Group<'_>> {
     };
     for run in result.runs.iter().filter(measured) {
         let cycle_ns = run.cycle_ns.filter(|_| by_cycle);
-        let key = (run.workload.name(), &run.role, &run.load, run.wait(), cycle_ns);
+        let key = (run.workload.name(), &run.role, &run.load, wait_of(run), cycle_ns);
         let place = *places.entry(key).or_insert(groups.len());
         if place == groups.len() {
             let conditions = Conditions { cycle_ns, ..Conditions::of(run) };
