@@ -1,0 +1,3 @@
+//! The TSN traffic testbench, compatible with RTC-Testbench on the wire and in its files.
+
+pub mod scenario;
