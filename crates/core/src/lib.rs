@@ -1,7 +1,9 @@
 //! Time, units and statistics, without any I/O.
 
 pub mod cpus;
+pub mod ethernet;
 pub mod histogram;
+pub mod port;
 pub mod text;
 pub mod time;
 pub mod timeline;
