@@ -1,3 +1,4 @@
 //! The TSN traffic testbench, compatible with RTC-Testbench on the wire and in its files.
 
+pub mod peer;
 pub mod scenario;

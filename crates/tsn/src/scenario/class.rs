@@ -95,6 +95,10 @@ pub struct Workload {
     pub priority: u8,
 }
 
+impl Workload {
+    pub const MAX_THREADS: usize = 32;
+}
+
 impl Class {
     pub const MAX_FRAME_LENGTH: usize = 4096;
 
