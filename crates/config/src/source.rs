@@ -1,0 +1,192 @@
+//! A user's file, and places in it.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use tactum_core::{Bytes, text};
+
+use crate::{Diagnostic, Node, yaml};
+
+/// The decoded text of a file, with the name by which messages call it.
+pub struct Source {
+    name: Arc<str>,
+    text: String,
+    lines: Vec<Line>,
+}
+
+/// A line as messages may show it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct Line {
+    shown: Arc<str>,
+    secret: bool,
+}
+
+/// A stretch of one line, or a whole file. It holds no secret, and outlives its [`Source`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    file: Arc<str>,
+    line: u32,
+    column: u32,
+    width: u32,
+    text: Line,
+}
+
+impl Source {
+    pub const SIZE_LIMIT: Bytes = Bytes(4 << 20);
+
+    pub fn new(name: &str, text: &str) -> Self {
+        let text = text::decode(text.as_bytes()).into_owned();
+        let lines = text.lines().map(|line| Line { shown: line.into(), secret: false }).collect();
+        Self { name: text::printable(name).into(), text, lines }
+    }
+
+    /// Reads a file in any [encoding that people use](text::decode).
+    pub fn read(path: &Path) -> Result<Self, Diagnostic> {
+        let name = path.display().to_string();
+        let whole = Place::file(&name);
+        let mut bytes = Vec::new();
+        let read = File::open(path)
+            .and_then(|file| file.take(Self::SIZE_LIMIT.0 + 1).read_to_end(&mut bytes));
+        if let Err(error) = read {
+            let fix = match error.kind() {
+                io::ErrorKind::NotFound => "check the path",
+                io::ErrorKind::PermissionDenied => "give this user permission to read it",
+                io::ErrorKind::IsADirectory => "name a file inside it",
+                _ => "check the file and the device that it is on",
+            };
+            return Err(whole.error(format!("cannot be read: {error}"), fix));
+        }
+        if bytes.len() as u64 > Self::SIZE_LIMIT.0 {
+            let cause = format!("is larger than {}", Self::SIZE_LIMIT);
+            return Err(whole.error(cause, "check that it is the right file"));
+        }
+        let text = text::decode(&bytes);
+        if text.contains('\0') {
+            return Err(whole.error("is not a text file", "check that it is the right file"));
+        }
+        Ok(Self::new(&name, &text))
+    }
+
+    /// Keeps secrets out of messages: of each line for which `holds_secret` is true only the first
+    /// word is shown, and nothing of the lines that continue it. This goes by lines, not by
+    /// structure, so that it also holds in a file that cannot be parsed.
+    #[must_use]
+    pub fn hiding(mut self, holds_secret: impl Fn(&str) -> bool) -> Self {
+        let mut secret_indent = None;
+        for line in &mut self.lines {
+            let content = line.shown.trim_start();
+            let indent = line.shown.len() - content.len();
+            let has_key = content.starts_with(char::is_alphabetic)
+                && (content.contains(": ") || content.ends_with(':'));
+            let kept = if holds_secret(content) {
+                secret_indent = Some(indent);
+                let word = content.split(|c: char| !c.is_ascii_alphabetic()).next();
+                indent + word.map_or(0, str::len)
+            } else if secret_indent.is_some_and(|outer| indent > outer || !has_key) {
+                indent
+            } else {
+                secret_indent = None;
+                continue;
+            };
+            *line = Line { shown: cut_after(&line.shown, kept), secret: true };
+        }
+        self
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The file as one YAML document in which every scalar is text.
+    pub fn yaml(&self) -> Result<Node, Diagnostic> {
+        yaml::parse(self)
+    }
+
+    pub fn whole(&self) -> Place {
+        Place::file(&self.name)
+    }
+
+    /// Lines and columns count from 1; columns and `width` count characters.
+    pub fn place(&self, line: usize, column: usize, width: usize) -> Place {
+        let text = self.lines.get(line.wrapping_sub(1)).cloned().unwrap_or_default();
+        let [line, column, width] =
+            [line, column, width].map(|number| u32::try_from(number).unwrap_or(u32::MAX).max(1));
+        Place { file: self.name.clone(), line, column, width, text }
+    }
+}
+
+fn cut_after(line: &str, kept: usize) -> Arc<str> {
+    let (start, rest) = line.split_at(kept);
+    let colon = if rest.starts_with(':') { ": " } else { " " };
+    format!("{start}{colon}<hidden>").into()
+}
+
+impl Place {
+    fn file(name: &str) -> Self {
+        let file = text::printable(name).into();
+        Self { file, line: 0, column: 0, width: 0, text: Line::default() }
+    }
+
+    pub fn file_name(&self) -> &str {
+        &self.file
+    }
+
+    /// `None` for a whole file.
+    pub fn line(&self) -> Option<u32> {
+        (self.line > 0).then_some(self.line)
+    }
+
+    pub(crate) fn column(&self) -> u32 {
+        self.column
+    }
+
+    pub(crate) fn is_secret(&self) -> bool {
+        self.text.secret
+    }
+
+    /// The same place, with the rest of its line hidden.
+    #[must_use]
+    pub fn hiding_the_rest(&self) -> Self {
+        let end = (self.column as usize + self.width as usize).saturating_sub(1);
+        match self.text.shown.char_indices().nth(end) {
+            Some((end, _)) if !self.text.secret => {
+                let text = Line { shown: cut_after(&self.text.shown, end), secret: true };
+                Self { text, ..self.clone() }
+            }
+            _ => self.clone(),
+        }
+    }
+
+    /// The line, with a mark under this stretch. Of a long line, only the part around it.
+    pub(crate) fn write_snippet(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const BEFORE: usize = 60;
+        const SHOWN: usize = 110;
+        if self.text.shown.trim().is_empty() {
+            return Ok(());
+        }
+        let length = self.text.shown.chars().count();
+        let start = (self.column as usize - 1).min(length);
+        let skipped = start.saturating_sub(BEFORE);
+        let blanked = |c: char| if c.is_control() { ' ' } else { c };
+        let shown: String =
+            self.text.shown.chars().skip(skipped).take(SHOWN).map(blanked).collect();
+        let more = if skipped + SHOWN < length { "…" } else { "" };
+        let indent = start - skipped;
+        let width = (self.width as usize).min(length - start).clamp(1, SHOWN - indent);
+        let gutter = self.line.to_string().len().max(4);
+        write!(f, "\n{:>gutter$} | {shown}{more}", self.line)?;
+        write!(f, "\n{:gutter$} | {:indent$}{}", "", "", "^".repeat(width))
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            0 => f.write_str(&self.file),
+            line => write!(f, "{}:{line}:{}", self.file, self.column),
+        }
+    }
+}
