@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod facts;
+pub mod free_memory;
 pub mod machine;
 pub mod watch;
 pub mod load;

@@ -1,1 +1,8 @@
-//! Sequences of runs: qualify, latency and the search for the shortest cycle.
+//! Sequences of runs, and the session that carries them out and keeps the result.
+
+mod checkpoint;
+mod search;
+mod session;
+
+pub use search::Search;
+pub use session::{Observer, Session, SessionError, Step};

@@ -8,6 +8,7 @@ mod input;
 mod result;
 mod run;
 mod series;
+mod verdict;
 pub mod store;
 
 pub use cause::Cause;

@@ -18,6 +18,9 @@ pub struct ResultFile {
     /// The version of this format.
     pub format: u32,
     pub verdict: Verdict,
+    /// The command was cut short, or was still running when this checkpoint was written.
+    #[serde(default)]
+    pub unfinished: bool,
     #[serde(default)]
     pub summary: Summary,
     /// The program that took the samples, with its version.

@@ -26,7 +26,8 @@ pub struct Run {
     pub reason: Option<String>,
     /// As given to `--load`; null if unknown, as in imported runs.
     pub load: Option<String>,
-    /// Whether the thread had a real-time policy and locked memory from start to end.
+    /// Whether the thread had a real-time policy and locked memory from start to end. Of an
+    /// imported run, only the policy is known.
     pub realtime: Option<bool>,
     /// Devices and links that were not real.
     #[serde(default)]
@@ -197,6 +198,10 @@ impl Run {
     /// A setting whose name ends in `_ns`.
     pub fn time_setting(&self, name: &str) -> Option<Nanos> {
         self.settings.get(name)?.as_i64().map(Nanos)
+    }
+
+    pub fn set_counter(&mut self, name: &str, count: u64) {
+        self.counters.insert(name.into(), count.try_into().unwrap_or(i64::MAX));
     }
 
     pub fn load_name(&self) -> &str {

@@ -31,6 +31,30 @@ pub trait Task {
     fn stop(&mut self) {}
 }
 
+impl<K: Task + ?Sized> Task for Box<K> {
+    #[inline]
+    fn run(&mut self, wake: Wake, cycle: &mut Cycle<'_>) {
+        K::run(self, wake, cycle);
+    }
+
+    fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
+        K::descriptors(self)
+    }
+
+    fn poll_interval(&self) -> Option<Nanos> {
+        K::poll_interval(self)
+    }
+
+    #[inline]
+    fn poll(&mut self, now: Instant) -> bool {
+        K::poll(self, now)
+    }
+
+    fn stop(&mut self) {
+        K::stop(self);
+    }
+}
+
 /// Why a task runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wake {

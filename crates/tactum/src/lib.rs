@@ -1,1 +1,24 @@
-//! Tells whether a Linux machine holds a real-time cycle, and why not.
+//! tactum tells whether a Linux machine holds a real-time cycle, and why not.
+//!
+//! This library reads the results that the `tactum` command writes.
+//!
+//! ```no_run
+//! let result = tactum::result::load("acceptance/result.json".as_ref())?;
+//! for run in &result.runs {
+//!     let worst = run.series.get("lateness").and_then(|series| series.max_ns);
+//!     println!("{}: {:?}", run.load_name(), worst.map(tactum::Nanos));
+//! }
+//! # Ok::<(), tactum::result::InputError>(())
+//! ```
+
+pub use tactum_core::Nanos;
+
+/// The contents of `result.json`.
+pub mod result {
+    pub use tactum_results::store::load;
+    pub use tactum_results::{
+        Bucket, CauseTotal, Check, CycleSearch, Environment, Finding, Hold, Host, InputError,
+        KernelMessage, Limitation, LoadWork, ResultFile, Run, Series, Spike, Standing, Status,
+        Summary, Timeline, Trial, Verdict, Workload,
+    };
+}

@@ -1,1 +1,16 @@
 //! Puts each kind of work on the engine and fills a result.
+//!
+//! A workload implements [`Job`]: it supplies one [`End`] per real-time thread. The [`Rig`] does
+//! the rest in the same way for all: threads, tracing, watching the host, and the common fields.
+
+mod job;
+mod measurement;
+mod rig;
+mod timer;
+mod work;
+
+pub use job::{End, Job, Probe, ThreadOptions};
+pub use measurement::{Measurement, Progress};
+pub use rig::{Rig, RigOptions};
+pub use timer::TimerJob;
+pub use work::StandIn;

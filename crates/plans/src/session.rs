@@ -1,0 +1,208 @@
+//! One command's runs, from the first load to the finished result.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tactum_core::{Instant, Nanos};
+use tactum_host::load::{self, Loads, Mix};
+use tactum_results::store::{self, OutDir};
+use tactum_results::{FORMAT, Host, Limitation, ResultFile, Run, Status};
+use tactum_sys::clock::Clock;
+use tactum_sys::signal::Interrupt;
+use tactum_workloads::{Job, Measurement, Progress, Rig};
+
+use crate::checkpoint::Checkpoints;
+
+const BETWEEN_LOOKS: Nanos = Nanos::from_millis(100);
+const FIRST_CHECKPOINT: Nanos = Nanos::from_secs(1);
+const BETWEEN_CHECKPOINTS: Nanos = Nanos::from_secs(5);
+
+/// Shows a session to the user.
+pub trait Observer {
+    fn progress(&mut self, step: &Step, progress: &Progress);
+    /// Also for a step that was skipped.
+    fn finished(&mut self, step: &Step, runs: &[Run]);
+    /// Each is reported once.
+    fn limitation(&mut self, limitation: &Limitation);
+}
+
+/// One job under one load.
+pub struct Step {
+    /// From 1.
+    pub number: usize,
+    pub outline: Run,
+    pub duration: Nanos,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "cannot start a thread for the measurement: {0}\nfix: check the limits on processes and memory (`ulimit -a`)"
+)]
+pub struct SessionError(#[from] io::Error);
+
+pub struct Session<'a> {
+    rig: &'a Rig,
+    out: Arc<OutDir>,
+    interrupt: Interrupt,
+    observer: &'a mut dyn Observer,
+    pub(crate) result: ResultFile,
+    checkpoints: Checkpoints,
+    next_checkpoint: Instant,
+    steps: usize,
+    reported: Vec<Limitation>,
+}
+
+/// A mix of loads that is running, or why it cannot.
+pub(crate) struct Background {
+    pub name: String,
+    loads: Result<Loads, Limitation>,
+}
+
+impl<'a> Session<'a> {
+    pub fn open(
+        rig: &'a Rig,
+        host: Host,
+        command: Vec<String>,
+        out: Arc<OutDir>,
+        interrupt: Interrupt,
+        observer: &'a mut dyn Observer,
+    ) -> Result<Self, SessionError> {
+        let result = ResultFile {
+            format: FORMAT,
+            producer: Some(concat!("tactum ", env!("CARGO_PKG_VERSION")).into()),
+            command,
+            started: Some(store::now()),
+            hosts: [(rig.host_name.clone(), host)].into(),
+            ..ResultFile::default()
+        };
+        let mut session = Self {
+            rig,
+            checkpoints: Checkpoints::start(Arc::clone(&out))?,
+            out,
+            interrupt,
+            observer,
+            result,
+            next_checkpoint: Clock::Monotonic.now() + FIRST_CHECKPOINT,
+            steps: 0,
+            reported: Vec::new(),
+        };
+        session.report(rig.limitations.clone());
+        Ok(session)
+    }
+
+    /// Every job under every load. A load keeps running from one job to the next.
+    pub fn run_all(
+        &mut self,
+        loads: &[Mix],
+        jobs: &mut [Box<dyn Job>],
+    ) -> Result<(), SessionError> {
+        for mix in loads {
+            let Some(mut background) = self.start_loads(mix) else { break };
+            for job in &mut *jobs {
+                self.run(job.as_mut(), &mut background)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The result with its verdict, for the caller to write. `failed` says that an error ended it.
+    pub fn close(self, failed: bool) -> ResultFile {
+        let mut result = self.result;
+        result.unfinished |=
+            failed || result.runs.iter().any(|run| run.status == Status::Interrupted);
+        result.conclude();
+        result
+    }
+
+    fn is_interrupted(&mut self) -> bool {
+        self.result.unfinished |= self.interrupt.is_requested();
+        self.result.unfinished
+    }
+
+    /// `None` once the user has interrupted the session.
+    pub(crate) fn start_loads(&mut self, mix: &Mix) -> Option<Background> {
+        let settings =
+            load::Settings { cpus: self.rig.load_cpus.clone(), scratch: self.out.path().into() };
+        (!self.is_interrupted())
+            .then(|| Background { name: mix.to_string(), loads: Loads::start(mix, &settings) })
+    }
+
+    /// The runs that this added to the result: none after an interruption.
+    pub(crate) fn run(
+        &mut self,
+        job: &mut dyn Job,
+        background: &mut Background,
+    ) -> Result<&[Run], SessionError> {
+        if self.is_interrupted() {
+            return Ok(&[]);
+        }
+        self.steps += 1;
+        let outline = job.outline();
+        let group = format!("{}-{}", outline.workload.name(), self.steps);
+        let (host, load) = (self.rig.host_name.clone(), Some(background.name.clone()));
+        let outline = Run { id: group.clone(), group: Some(group), host, load, ..outline };
+        let step = Step { number: self.steps, outline, duration: job.duration() };
+
+        let loads = background.loads.as_mut().map_err(|limitation| limitation.clone());
+        let runs = match loads.and_then(|loads| Ok((loads, job.ends()?))) {
+            Ok((loads, ends)) => {
+                let measurement = Measurement::start(self.rig, step.outline.clone(), ends)?;
+                self.follow(&step, measurement, loads)
+            }
+            Err(Limitation { cause, fix }) => {
+                let reason = Some(format!("{cause}\nfix: {fix}"));
+                vec![Run { status: Status::Skipped, reason, ..step.outline.clone() }]
+            }
+        };
+        self.observer.finished(&step, &runs);
+        let first = self.result.runs.len();
+        self.result.runs.extend(runs);
+        Ok(&self.result.runs[first..])
+    }
+
+    fn follow(&mut self, step: &Step, mut measurement: Measurement, loads: &mut Loads) -> Vec<Run> {
+        loads.mark();
+        self.report(measurement.limitations());
+        let under = |mut runs: Vec<Run>, work: Vec<_>| {
+            runs.iter_mut().for_each(|run| run.load_work.clone_from(&work));
+            runs
+        };
+        while !measurement.has_ended() && !self.interrupt.is_requested() {
+            let progress = measurement.attend();
+            self.observer.progress(step, &progress);
+            if Clock::Monotonic.now() >= self.next_checkpoint {
+                self.checkpoint(under(measurement.checkpoint(), loads.work()));
+            }
+            // Near the planned end it looks more often, so that a short run is not drawn out.
+            let to_end = (step.duration - progress.elapsed).0.saturating_abs();
+            let pause = Nanos(to_end).clamp(Nanos::from_millis(2), BETWEEN_LOOKS);
+            std::thread::sleep(Duration::from(pause));
+        }
+        let work = loads.work();
+        under(measurement.finish(), work)
+    }
+
+    fn checkpoint(&mut self, running: Vec<Run>) {
+        let mut result = ResultFile { unfinished: true, ..self.result.clone() };
+        result.runs.extend(running);
+        result.conclude();
+        let pause =
+            if self.checkpoints.offer(result) { BETWEEN_CHECKPOINTS } else { FIRST_CHECKPOINT };
+        self.next_checkpoint = Clock::Monotonic.now() + pause;
+        let failure = self.checkpoints.failure().map(|error| Limitation {
+            cause: format!("a checkpoint could not be written ({error}); the run goes on"),
+            fix: format!("make room in {} before it ends", self.out.path().display()),
+        });
+        self.report(failure);
+    }
+
+    fn report(&mut self, limitations: impl IntoIterator<Item = Limitation>) {
+        for limitation in limitations {
+            if !self.reported.contains(&limitation) {
+                self.observer.limitation(&limitation);
+                self.reported.push(limitation);
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+use serde_json::json;
+
+use super::*;
+use crate::{CycleSearch, Environment, Limitation, LoadWork, Series};
+
+const fn us(micros: i64) -> Nanos {
+    Nanos::from_micros(micros)
+}
+
+fn series(p999: i64, max: i64) -> Series {
+    Series { count: 6_000, p999_ns: Some(us(p999).0), max_ns: Some(us(max).0), ..Series::default() }
+}
+
+fn run(wait: &str, load: &str, lateness: Series) -> Run {
+    Run {
+        load: Some(load.into()),
+        settings: [("wait".into(), json!(wait))].into(),
+        realtime: Some(true),
+        cycle_ns: Some(500_000),
+        cycles: 6_000,
+        missed: Some(0),
+        series: [("lateness".into(), lateness)].into(),
+        ..Run::default()
+    }
+}
+
+fn with_budget(mut run: Run, budget: i64) -> Run {
+    run.require_at_most("lateness", us(budget));
+    run.require_sound_kernel();
+    run
+}
+
+fn concluded(runs: Vec<Run>) -> ResultFile {
+    let mut result = ResultFile { runs, ..ResultFile::default() };
+    result.conclude();
+    result
+}
+
+#[test]
+fn without_a_requirement_each_wait_gets_its_cycle_times() {
+    let mut hybrid = run("hybrid", "disk", series(1, 2));
+    hybrid.series.insert("wakeup".into(), series(40, 80));
+    hybrid.settings.insert("spin_budget".into(), json!(0.2));
+    let runs =
+        vec![run("sleep", "idle", series(20, 90)), run("sleep", "disk", series(55, 240)), hybrid];
+    let ResultFile { verdict, summary, .. } = concluded(runs);
+    assert_eq!(verdict, Verdict::Measured);
+    let holds: Vec<_> =
+        summary.holds.iter().map(|hold| (hold.cycle_ns, hold.cycle_p999_ns)).collect();
+    // The hybrid wait's 2 µs owe to a guard time that a 31 µs cycle could not afford.
+    assert_eq!(holds, [(Some(500_000), Some(125_000)), (Some(125_000), Some(62_500))]);
+    assert_eq!(summary.holds[0].worst_load, "disk");
+    assert!(
+        summary.headline.contains("500 µs with the sleep wait and 125 µs with the hybrid wait")
+    );
+    assert!(summary.proof.contains("1 in 2,000, or one in 1 s"), "{}", summary.proof);
+}
+
+#[test]
+fn one_missed_limit_fails_and_is_named() {
+    let runs = |budget| {
+        [("idle", 90), ("disk", 240)]
+            .map(|(load, max)| with_budget(run("sleep", load, series(1, max)), budget))
+    };
+    assert_eq!(concluded(runs(240).into()).verdict, Verdict::Pass);
+    let failed = concluded(runs(100).into());
+    assert_eq!(failed.verdict, Verdict::Fail);
+    let expected =
+        "Not held: worst lateness was 240 µs, and the limit is 100 µs (sleep wait, load disk).";
+    assert_eq!(failed.summary.headline, expected);
+}
+
+#[test]
+fn a_run_that_was_cut_short_can_fail_but_not_pass() {
+    let cut = |max| {
+        with_budget(
+            Run { status: Status::Interrupted, ..run("sleep", "idle", series(1, max)) },
+            100,
+        )
+    };
+    assert_eq!(concluded(vec![cut(50)]).verdict, Verdict::Measured);
+    assert_eq!(concluded(vec![cut(500)]).verdict, Verdict::Fail);
+}
+
+#[test]
+fn a_kernel_fault_fails_only_a_run_with_a_requirement() {
+    let environment = Some(Environment { kernel_faults: Some(1), ..Environment::default() });
+    let mut faulted = Run { environment, ..run("sleep", "idle", series(1, 2)) };
+    faulted.require_sound_kernel();
+    let measured = concluded(vec![faulted.clone()]);
+    assert_eq!(measured.verdict, Verdict::Measured);
+    assert_eq!(measured.summary.caveats, ["The kernel reported 1 fault."]);
+    assert_eq!(concluded(vec![with_budget(faulted, 100)]).verdict, Verdict::Fail);
+}
+
+#[test]
+fn a_maximum_that_is_only_a_lower_bound_cannot_pass() {
+    let bounded = Series { lower_bounds: vec!["max_ns".into()], ..series(1, 50) };
+    let result = concluded(vec![with_budget(run("sleep", "idle", bounded), 100)]);
+    assert_eq!((result.verdict, result.summary.holds[0].cycle_ns), (Verdict::Fail, None));
+}
+
+#[test]
+fn a_lost_privilege_and_an_idle_load_stand_beside_a_pass() {
+    let weak = Run {
+        realtime: Some(false),
+        limitations: vec![Limitation {
+            cause: "priority was refused".into(),
+            fix: "run as root".into(),
+        }],
+        load_work: vec![LoadWork { load: "disk".into(), ..LoadWork::default() }],
+        ..run("sleep", "disk", series(1, 2))
+    };
+    let summary = concluded(vec![with_budget(weak, 100)]).summary;
+    assert!(summary.headline.ends_with("but not in real time."));
+    assert_eq!(summary.caveats[1], "Priority was refused. Fix: run as root.");
+    assert!(summary.caveats[2].contains("disk did no work"));
+}
+
+#[test]
+fn a_search_that_finds_nothing_fails() {
+    let mut result = ResultFile { searches: vec![CycleSearch::default()], ..ResultFile::default() };
+    result.conclude();
+    assert_eq!(result.verdict, Verdict::Fail);
+}

@@ -1,0 +1,230 @@
+//! The sentences of a summary.
+
+use std::cmp::Reverse;
+
+use tactum_core::units::{counted, grouped};
+use tactum_core::{Nanos, Share};
+
+use super::caveats::sentences;
+use super::{distinct, listed, total};
+use crate::{Cause, CauseTotal, Check, Hold, ResultFile, Run, Standing, Verdict};
+
+pub(super) fn headline(result: &ResultFile, holds: &[Hold]) -> String {
+    let cycles = counted(total(result.measured_runs().map(|run| run.cycles)), "cycle");
+    let ordinary = result.measured_runs().any(|run| run.realtime == Some(false));
+    let proviso = if ordinary { ", but not in real time" } else { "" };
+    let excess = |check: &Check| {
+        check.measured.map_or(i64::MAX, |measured| measured.saturating_sub(check.limit))
+    };
+    let missed = result.checks().filter(|(_, check)| !check.passed);
+    if let Some((run, check)) = missed.min_by_key(|(_, check)| Reverse(excess(check))) {
+        let measured = check.measured.map_or("not known".into(), |measured| check.show(measured));
+        let (limit, circumstances) = (check.show(check.limit), run.circumstances());
+        return format!(
+            "Not held: {} was {measured}, and the limit is {limit} ({circumstances}).",
+            check.name
+        );
+    }
+    if result.verdict == Verdict::Pass {
+        return format!("Every requirement held in {cycles}{proviso}.");
+    }
+    if result.checks().next().is_some() {
+        return format!(
+            "No requirement was missed in the {cycles} before the command was cut short."
+        );
+    }
+    if !result.searches.is_empty() {
+        return search_outcome(result);
+    }
+    let held = |hold: &Hold| Some(format!("{} with the {} wait", Nanos(hold.cycle_ns?), hold.wait));
+    match holds.iter().filter_map(held).collect::<Vec<_>>() {
+        held if !held.is_empty() => {
+            format!("This machine would hold a cycle of {}{proviso}.", listed(&held))
+        }
+        _ if !holds.is_empty() => "No cycle of up to a second can be shown to hold.".into(),
+        _ if result.measured_runs().next().is_none() => "Nothing was measured.".into(),
+        _ => format!("Measured {cycles}{proviso}."),
+    }
+}
+
+fn search_outcome(result: &ResultFile) -> String {
+    match result.searches.iter().max_by_key(|search| search.cycle_ns.unwrap_or(i64::MAX)) {
+        Some(search) if search.cycle_ns.is_some() => format!(
+            "The shortest cycle held with at most {} of deadlines missed is {} (load {}).",
+            Share(search.miss_rate),
+            Nanos(search.cycle_ns.unwrap_or_default()),
+            search.load
+        ),
+        Some(search) if !result.is_cut_short() => format!(
+            "None of the cycles tried held with at most {} of deadlines missed (load {}).",
+            Share(search.miss_rate),
+            search.load
+        ),
+        _ => "The search was cut short before it found the shortest cycle.".into(),
+    }
+}
+
+pub(super) fn asked(result: &ResultFile) -> String {
+    if let Some(search) = result.searches.first() {
+        return format!(
+            "The shortest cycle at which at most {} of the deadlines are missed.",
+            Share(search.miss_rate)
+        );
+    }
+    let limit = |(_, check): (&Run, &Check)| match check.limit {
+        0 if check.unit != "ns" => format!("no {}", check.name),
+        limit => format!("{} at most {}", check.name, check.show(limit)),
+    };
+    let limits = distinct(result.checks().map(limit));
+    let cycles = distinct(result.runs.iter().filter_map(|run| run.cycle_ns.map(Nanos)));
+    let loads = distinct(result.runs.iter().filter_map(|run| run.load.as_deref()));
+    let conditions = [
+        (!cycles.is_empty()).then(|| format!("Cycle {}.", listed(&cycles))),
+        (!loads.is_empty()).then(|| format!("Load {}.", listed(&loads))),
+    ];
+    let required = if limits.is_empty() {
+        "No requirement was stated.".into()
+    } else {
+        sentences(&listed(&limits))
+    };
+    [required].into_iter().chain(conditions.into_iter().flatten()).collect::<Vec<_>>().join(" ")
+}
+
+pub(super) fn seen(result: &ResultFile) -> Vec<String> {
+    if !result.searches.is_empty() {
+        let found = |search: &crate::CycleSearch| {
+            let cycle = search.cycle_ns.map_or("none".into(), |cycle| Nanos(cycle).to_string());
+            format!(
+                "Load {}: {cycle}, after {}.",
+                search.load,
+                counted(search.trials.len() as u64, "trial")
+            )
+        };
+        return result.searches.iter().map(found).collect();
+    }
+    let kind = |run: &'_ Run| (run.workload, run.role.clone(), run.wait().map(str::to_owned));
+    let of_kind = |wanted| {
+        let runs: Vec<_> = result.measured_runs().filter(|run| kind(run) == wanted).collect();
+        seen_in(&runs)
+    };
+    distinct(result.measured_runs().map(kind)).into_iter().filter_map(of_kind).collect()
+}
+
+fn seen_in(runs: &[&Run]) -> Option<String> {
+    let worst =
+        runs.iter().max_by_key(|run| run.main_series().and_then(|(_, series)| series.max_ns))?;
+    let (name, series) = worst.main_series()?;
+    let at_least =
+        if series.lower_bounds.iter().any(|bound| bound == "max_ns") { "at least " } else { "" };
+    let mut text = format!(
+        "The worst {} {name} was {at_least}{} ({})",
+        worst.workload.name(),
+        Nanos(series.max_ns?),
+        worst.circumstances()
+    );
+    let spike = worst.spikes.first().filter(|spike| Some(spike.latency_ns) == series.max_ns);
+    if let Some(spike) = spike.filter(|spike| spike.cause != Cause::Unexplained.name()) {
+        text += &format!(": {}", spike.detail);
+    }
+    let cycles = total(runs.iter().map(|run| run.cycles));
+    Some(match runs.iter().map(|run| run.missed).collect::<Option<Vec<_>>>().map(total) {
+        Some(0) => format!("{text}. None of {} was missed.", counted(cycles, "cycle")),
+        Some(missed) => format!(
+            "{text}. Missed: {} of {}.",
+            grouped(missed),
+            counted(total([cycles, missed]), "cycle")
+        ),
+        None => {
+            format!("{text}, in {}. How many were missed is not known.", counted(cycles, "cycle"))
+        }
+    })
+}
+
+pub(super) fn proof(result: &ResultFile, holds: &[Hold]) -> String {
+    let confirming =
+        result.searches.iter().filter_map(|search| search.trials.last().filter(|trial| trial.held));
+    if let Some(trial) = confirming.min_by_key(|trial| trial.deadlines) {
+        // Close to the upper 95 % limit of a Poisson count, and exactly the rule of three at zero.
+        let misses = trial.misses as f64;
+        let bound =
+            Share(((misses + 1.8 * misses.sqrt() + 3.0) / trial.deadlines.max(1) as f64).min(1.0));
+        return format!(
+            "The confirming trial missed {} of {}. If misses are independent, their true share is \
+             below {bound} with 95 % confidence. Rarer stalls need a longer --duration to show.",
+            grouped(trial.misses),
+            counted(trial.deadlines, "deadline")
+        );
+    }
+    let Some(run) =
+        result.measured_runs().filter(|run| run.cycles > 0).min_by_key(|run| run.cycles)
+    else {
+        return String::new();
+    };
+    let one_in = run.cycles / 3;
+    let mut proof = format!(
+        "A maximum is an observation, not a bound. A run of {} ",
+        counted(run.cycles, "cycle")
+    );
+    if one_in < 2 {
+        proof += "proves nothing about the next.";
+    } else {
+        proof += &format!("shows only that worse ones are rarer than 1 in {}", grouped(one_in));
+        if let Some(cycle) = run.cycle_ns {
+            proof +=
+                &format!(", or one in {}", Nanos(cycle) * one_in.try_into().unwrap_or(i64::MAX));
+        }
+        proof += " (95 % confidence, if cycles are independent).";
+    }
+    if !holds.is_empty() {
+        proof += " Cycle times other than the measured one are estimates.";
+    }
+    proof
+}
+
+pub(super) fn advice(result: &ResultFile) -> Vec<String> {
+    let mut advice = Vec::new();
+    if result.verdict != Verdict::Pass {
+        // With tracing off, "unexplained" says nothing about the machine.
+        let examined = result
+            .runs
+            .iter()
+            .filter(|run| run.settings.get("trace").is_some_and(|trace| trace != "off"));
+        let mut causes: Vec<&CauseTotal> = examined.flat_map(|run| &run.causes).collect();
+        causes.sort_by_key(|total| Reverse(total.max_ns));
+        let kinds = distinct(causes.iter().filter_map(|total| Cause::from_name(&total.cause)));
+        advice.extend(kinds.into_iter().take(2).map(|kind| remedy(kind, &causes)));
+        let findings = result.hosts.values().flat_map(|host| &host.audit);
+        let bad = findings.filter(|finding| finding.status == Standing::Bad).take(3);
+        advice.extend(bad.map(|finding| {
+            sentences(&format!("{}: {}\n{}", finding.title, finding.found, finding.fix))
+        }));
+    }
+    let longest = result.measured_runs().filter_map(|run| run.duration_ns).max();
+    if result.verdict != Verdict::Fail
+        && longest.is_some_and(|longest| Nanos(longest) < Nanos::from_secs(1_800))
+    {
+        advice.push(
+            "Before you rely on a cycle time, run it for hours: give it as --cycle, with a \
+             --budget and --duration 1h or more."
+                .into(),
+        );
+    }
+    distinct(advice)
+}
+
+/// `causes` is sorted, worst first.
+fn remedy(kind: Cause, causes: &[&CauseTotal]) -> String {
+    let of_kind = || causes.iter().filter(|total| total.cause == kind.name());
+    let count = total(of_kind().map(|total| total.count));
+    let worst = Nanos(of_kind().next().map_or(0, |total| total.max_ns));
+    let mut sources = distinct(of_kind().filter_map(|total| total.source.as_deref()));
+    sources.truncate(3);
+    let sources =
+        if sources.is_empty() { String::new() } else { format!(" ({})", sources.join(", ")) };
+    format!(
+        "In {} of up to {worst}, {}{sources}. {}",
+        counted(count, "spike"),
+        kind.meaning(),
+        kind.remedy()
+    )
+}

@@ -1,0 +1,139 @@
+//! What the user sees while a command runs.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+
+use tactum_core::units::grouped;
+use tactum_core::{Nanos, text};
+use tactum_plans::{Observer, Step};
+use tactum_report::terminal::Style;
+use tactum_results::{Limitation, Run, Status};
+use tactum_workloads::Progress;
+
+use super::failure::Failure;
+
+/// Writes a command's product to standard output. A reader that has seen enough is no error.
+pub fn print(product: &str) -> Result<(), Failure> {
+    let mut output = io::stdout().lock();
+    match output.write_all(product.as_bytes()).and_then(|()| output.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::machine_cannot(
+            format!("cannot write to standard output: {error}"),
+            "make room where it is redirected to",
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Text for people. It goes to standard output, unless that is reserved for JSON.
+pub struct Console {
+    stream: Box<dyn Write>,
+    pub style: Style,
+    /// A terminal, on which the progress line is redrawn.
+    live: bool,
+    progress_shown: bool,
+    /// In a pipe: how far into the run the next progress line is due.
+    next_line: Nanos,
+    /// How many steps there will be, if that is known.
+    pub steps: Option<usize>,
+}
+
+const FIRST_LINE: Nanos = Nanos::from_secs(1);
+
+impl Console {
+    pub fn new(json: bool) -> Self {
+        let (stream, terminal, size): (Box<dyn Write>, _, _) = if json {
+            (
+                Box::new(io::stderr()),
+                io::stderr().is_terminal(),
+                terminal_size::terminal_size_of(io::stderr()),
+            )
+        } else {
+            (
+                Box::new(io::stdout()),
+                io::stdout().is_terminal(),
+                terminal_size::terminal_size_of(io::stdout()),
+            )
+        };
+        let live = terminal && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        let colour = live && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty());
+        let style = Style { colour, width: size.map_or(100, |(width, _)| width.0.into()) };
+        Self { stream, style, live, progress_shown: false, next_line: FIRST_LINE, steps: None }
+    }
+
+    /// Writes what is already safe for a terminal. A lost terminal must not end a measurement.
+    pub fn show(&mut self, text: &str) {
+        let erase = if std::mem::take(&mut self.progress_shown) { "\r\x1b[K" } else { "" };
+        let _ = write!(self.stream, "{erase}{text}").and_then(|()| self.stream.flush());
+    }
+
+    pub fn line(&mut self, line: &str) {
+        self.show(&format!("{}\n", text::printable(line)));
+    }
+
+    fn label(&self, step: &Step) -> String {
+        let Step { number, outline, .. } = step;
+        let position = match self.steps {
+            Some(steps) => format!("{number:>width$}/{steps}", width = steps.to_string().len()),
+            None => number.to_string(),
+        };
+        let cycle = outline.cycle_ns.map(|cycle| Nanos(cycle).to_string()).unwrap_or_default();
+        let (workload, wait) = (outline.workload.name(), outline.wait().unwrap_or_default());
+        format!(
+            "[{position}] {workload} {cycle:>6} {wait:<6} {:<9}",
+            text::excerpt(outline.load_name())
+        )
+    }
+}
+
+fn tally(cycles: u64, missed: u64, worst: Option<Nanos>) -> String {
+    let worst = worst.map_or("-".into(), |worst| worst.to_string());
+    format!("{} cycles, {} missed, worst {worst}", grouped(cycles), grouped(missed))
+}
+
+impl Observer for Console {
+    fn progress(&mut self, step: &Step, progress: &Progress) {
+        let Progress { elapsed, cycles, missed, worst_lateness, notes } = progress;
+        if !self.live && (*elapsed < self.next_line || step.duration < Nanos::from_secs(5)) {
+            return;
+        }
+        let seconds = Nanos::from_secs(elapsed.as_secs_f64() as i64);
+        let time = if seconds == Nanos::ZERO { "0 s".into() } else { seconds.to_string() };
+        let figures: Vec<_> = [tally(*cycles, *missed, *worst_lateness)]
+            .into_iter()
+            .chain(notes.iter().cloned())
+            .collect();
+        let line =
+            format!("{} {time} of {}: {}", self.label(step), step.duration, figures.join("; "));
+        if self.live {
+            let fitting: String =
+                text::printable(&line).chars().take(self.style.width.saturating_sub(1)).collect();
+            self.show(&fitting);
+            self.progress_shown = true;
+        } else {
+            // A log of a run of days stays readable.
+            self.next_line =
+                seconds + (seconds / 2).clamp(Nanos::from_secs(2), Nanos::from_secs(600));
+            self.line(&line);
+        }
+    }
+
+    fn finished(&mut self, step: &Step, runs: &[Run]) {
+        self.next_line = FIRST_LINE;
+        let outcome = match runs.iter().find(|run| run.status == Status::Skipped) {
+            Some(skipped) => format!(
+                "skipped: {}",
+                skipped.reason.as_deref().unwrap_or_default().replace('\n', "; ")
+            ),
+            None => tally(
+                runs.iter().map(|run| run.cycles).sum(),
+                runs.iter().filter_map(|run| run.missed).sum(),
+                runs.iter().filter_map(|run| run.main_series()?.1.max_ns).max().map(Nanos),
+            ),
+        };
+        self.line(&format!("{} {outcome}", self.label(step)));
+    }
+
+    fn limitation(&mut self, limitation: &Limitation) {
+        self.line(&format!("warning: {}", limitation.cause));
+        self.line(&format!("    fix: {}", limitation.fix));
+    }
+}

@@ -1,0 +1,59 @@
+//! How a command ends.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::process::ExitCode;
+
+use tactum_core::text;
+use tactum_results::{InputError, Verdict};
+
+pub enum Outcome {
+    Done,
+    RequirementMissed,
+}
+
+/// Each message names the cause, and on a line of its own the fix.
+pub enum Failure {
+    BadInput(String),
+    MachineCannot(String),
+}
+
+impl Failure {
+    pub fn bad_input(cause: impl Display, fix: impl Display) -> Self {
+        Self::BadInput(format!("{cause}\nfix: {fix}"))
+    }
+
+    pub fn machine_cannot(cause: impl Display, fix: impl Display) -> Self {
+        Self::MachineCannot(format!("{cause}\nfix: {fix}"))
+    }
+}
+
+impl From<InputError> for Failure {
+    fn from(error: InputError) -> Self {
+        Self::BadInput(error.to_string())
+    }
+}
+
+impl From<tactum_plans::SessionError> for Failure {
+    fn from(error: tactum_plans::SessionError) -> Self {
+        Self::MachineCannot(error.to_string())
+    }
+}
+
+impl From<Verdict> for Outcome {
+    fn from(verdict: Verdict) -> Self {
+        if verdict == Verdict::Fail { Self::RequirementMissed } else { Self::Done }
+    }
+}
+
+pub fn exit_code(outcome: Result<Outcome, Failure>) -> ExitCode {
+    let (code, message) = match outcome {
+        Ok(Outcome::Done) => return ExitCode::SUCCESS,
+        Ok(Outcome::RequirementMissed) => return ExitCode::from(1),
+        Err(Failure::BadInput(message)) => (2, message),
+        Err(Failure::MachineCannot(message)) => (3, message),
+    };
+    let lines: Vec<_> = message.lines().map(text::printable).collect();
+    let _ = writeln!(std::io::stderr(), "error: {}", lines.join("\n"));
+    ExitCode::from(code)
+}

@@ -1,0 +1,49 @@
+//! `tactum import`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use tactum_core::Nanos;
+use tactum_results::import::{self, Options, Unit};
+
+use super::console::Console;
+use super::failure::{Failure, Outcome};
+use super::flags;
+use super::output::OutputFlags;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// What cyclictest printed or wrote: status lines, samples, a histogram or JSON
+    file: PathBuf,
+    /// The unit of the latencies, where the file does not record it [default: us]
+    #[arg(long, value_name = "us|ns")]
+    unit: Option<Unit>,
+    /// The period, where the file does not record it
+    #[arg(long, value_name = "T", value_parser = flags::cycle_time)]
+    cycle: Option<Nanos>,
+    /// What to call the load that it ran under
+    #[arg(long, value_name = "NAME")]
+    load: Option<String>,
+    /// What to call the machine
+    #[arg(long, value_name = "NAME")]
+    host: Option<String>,
+    /// The requirement: the worst latency allowed. Exit status 1 if it was missed
+    #[arg(long, value_name = "T", value_parser = flags::positive_time)]
+    budget: Option<Nanos>,
+    #[command(flatten)]
+    output: OutputFlags,
+}
+
+pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
+    let Arguments { file, unit, cycle, load, host, budget, output } = arguments;
+    let mut result = import::import(&file, &Options { unit, cycle, load, host })?;
+    for run in &mut result.runs {
+        if let (Some(budget), Some((series, _))) = (budget, run.main_series()) {
+            let series = series.to_owned();
+            run.settings.insert("budget_ns".into(), budget.0.into());
+            run.require_at_most(&series, budget);
+        }
+    }
+    result.conclude();
+    output.deliver(&result, &output.folder()?, &mut Console::new(output.json))
+}

@@ -1,0 +1,135 @@
+//! What every measuring command does around its runs.
+
+use std::sync::Arc;
+
+use clap::Args;
+use tactum_core::units::counted;
+use tactum_core::{Bytes, Nanos};
+use tactum_host::load::Mix;
+use tactum_host::machine::Machine;
+use tactum_host::{audit, facts};
+use tactum_plans::{Session, SessionError};
+use tactum_report::terminal;
+use tactum_results::{Host, Status};
+use tactum_rt::Cpus;
+use tactum_sys::signal::Interrupt;
+use tactum_workloads::{Job, Rig, RigOptions, ThreadOptions};
+
+use super::console::Console;
+use super::failure::{Failure, Outcome};
+use super::flags::{self, RunFlags, ThreadFlags};
+use super::output::OutputFlags;
+
+#[derive(Args, Clone)]
+pub struct MeasureFlags {
+    #[command(flatten)]
+    pub run: RunFlags,
+    #[command(flatten)]
+    pub threads: ThreadFlags,
+    #[command(flatten)]
+    pub output: OutputFlags,
+}
+
+/// A measuring command whose input has been checked, and which has started nothing yet.
+pub struct Measure {
+    pub flags: MeasureFlags,
+    pub cpus: Cpus,
+    pub threads: ThreadOptions,
+    pub loads: Vec<Mix>,
+    /// What the tasks will allocate.
+    pub memory: Bytes,
+    /// The audit is always recorded; this shows it too.
+    pub show_audit: bool,
+    /// Shown before the first run.
+    pub notes: Vec<String>,
+}
+
+impl Measure {
+    /// `default_loads` is written as `--load` would be.
+    pub fn check(flags: MeasureFlags, default_loads: &str) -> Result<Self, Failure> {
+        let cpus = flags::discover_cpus()?;
+        let (loads, threads) =
+            (flags.run.loads(default_loads)?, flags.threads.options(&flags.run, &cpus)?);
+        Ok(Self {
+            flags,
+            cpus,
+            threads,
+            loads,
+            memory: Bytes(0),
+            show_audit: false,
+            notes: Vec::new(),
+        })
+    }
+
+    /// Runs every job under every load.
+    pub fn run_all(self, mut jobs: Vec<Box<dyn Job>>) -> Result<Outcome, Failure> {
+        let steps = jobs.len() * self.loads.len();
+        let total = jobs.iter().map(|job| job.duration()).sum::<Nanos>() * self.loads.len() as i64;
+        let plan = format!(
+            "This takes about {total}: {} on CPU {}.",
+            counted(steps as u64, "run"),
+            self.threads.cpus
+        );
+        self.carry_out(&plan, Some(steps), |session, loads| session.run_all(loads, &mut jobs))
+    }
+
+    /// `plan` is the first thing that the user sees, and states the total duration.
+    pub fn carry_out(
+        self,
+        plan: &str,
+        steps: Option<usize>,
+        runs: impl FnOnce(&mut Session, &[Mix]) -> Result<(), SessionError>,
+    ) -> Result<Outcome, Failure> {
+        let Self { flags, cpus, threads, loads, memory, show_audit, notes } = self;
+        let interrupt = Interrupt::from_signals().map_err(|error| {
+            Failure::machine_cannot(
+                format!("cannot catch Ctrl-C: {error}"),
+                "allow sigaction in the sandbox",
+            )
+        })?;
+        let out = Arc::new(flags.output.folder()?);
+        let mut console = Console::new(flags.output.json);
+        console.steps = steps;
+        console.line(&format!("{plan} Ctrl-C ends early and keeps the result."));
+        notes.iter().for_each(|note| console.line(note));
+
+        let host = survey(&threads);
+        if show_audit {
+            console.show(&format!("\n{}\n", terminal::audit_brief(&host.audit, console.style)));
+        }
+        let rig = Rig::prepare(RigOptions {
+            cpus,
+            realtime_cpus: threads.cpus,
+            trace: flags.run.trace.unwrap_or(true),
+            forbid_deep_idle: !flags.threads.allow_deep_idle,
+            memory,
+        });
+        let command = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+        let mut session =
+            Session::open(&rig, host, command, Arc::clone(&out), interrupt, &mut console)?;
+        let ran = runs(&mut session, &loads);
+        let result = session.close(ran.is_err());
+
+        let outcome = flags.output.deliver(&result, &out, &mut console)?;
+        ran?;
+        match result.runs.first() {
+            Some(first) if result.runs.iter().all(|run| run.status == Status::Skipped) => {
+                Err(Failure::MachineCannot(format!(
+                    "nothing could be measured: {}",
+                    first.reason.as_deref().unwrap_or_default()
+                )))
+            }
+            _ => Ok(outcome),
+        }
+    }
+}
+
+fn survey(threads: &ThreadOptions) -> Host {
+    let machine = Machine::live();
+    let target = audit::Target {
+        cpus: threads.cpus.clone(),
+        priority: threads.priority,
+        budget: threads.budget,
+    };
+    Host { audit: audit::run(&machine, &target), ..facts::gather(&machine) }
+}

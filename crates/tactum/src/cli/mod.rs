@@ -1,0 +1,76 @@
+//! The command line: one module per command, and what they share.
+
+mod audit;
+mod compare;
+mod console;
+mod failure;
+mod flags;
+mod import;
+mod latency;
+mod measure;
+mod output;
+mod qualify;
+mod report;
+mod timer;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use failure::Outcome;
+
+/// Tells whether a Linux machine holds a real-time cycle, and why not.
+///
+/// Start with `tactum qualify`.
+#[derive(Parser)]
+#[command(name = "tactum", version, after_help = EXIT_STATUSES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_STATUSES: &str = "Exit status:
+  0  done, and every stated requirement held
+  1  a requirement was missed; the result is still written
+  2  bad input; nothing was started
+  3  this machine cannot do it";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Audit this machine, measure it under every load, and give one verdict
+    Qualify(qualify::Arguments),
+    /// Measure how late a periodic thread starts its work
+    Latency(latency::Arguments),
+    /// Show what in this machine's set-up can cause latency, and how to fix it
+    Audit(audit::Arguments),
+    /// Turn another tool's output into a result
+    Import(import::Arguments),
+    /// Render results as text, HTML, JUnit XML or CSV
+    Report(report::Arguments),
+    /// Set two results side by side
+    Compare(compare::Arguments),
+    /// Print the JSON Schema of result.json
+    Schema,
+}
+
+pub fn main(arguments: &[OsString]) -> ExitCode {
+    let outcome = match Cli::parse_from(arguments).command {
+        Command::Qualify(arguments) => qualify::run(arguments),
+        Command::Latency(arguments) => latency::run(arguments),
+        Command::Audit(arguments) => audit::run(arguments),
+        Command::Import(arguments) => import::run(arguments),
+        Command::Report(arguments) => report::run(arguments),
+        Command::Compare(arguments) => compare::run(arguments),
+        Command::Schema => console::print(&tactum_results::store::schema()).map(|()| Outcome::Done),
+    };
+    failure::exit_code(outcome)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_flags_are_consistent() {
+        <super::Cli as clap::CommandFactory>::command().debug_assert();
+    }
+}

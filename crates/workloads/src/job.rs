@@ -1,0 +1,78 @@
+//! What a workload gives the rig.
+
+use tactum_core::{CpuSet, Nanos};
+use tactum_results::{Limitation, Run};
+use tactum_rt::{Placement, Scheduler, Task, Timing};
+use tactum_sys::clock::Clock;
+
+/// A measurement that can be repeated under one load after another.
+pub trait Job {
+    /// What is known of a run beforehand: at least workload, cycle and wait. A run that has to be
+    /// skipped is recorded as this.
+    fn outline(&self) -> Run;
+
+    fn duration(&self) -> Nanos;
+
+    /// Fresh tasks for one run, or why it has to be skipped.
+    fn ends(&mut self) -> Result<Vec<End>, Limitation>;
+}
+
+/// One real-time thread of a run.
+pub struct End {
+    pub placement: Placement,
+    pub timing: Timing,
+    /// The worst lateness allowed.
+    pub budget: Option<Nanos>,
+    /// A run lasts until its leading ends have ended. The others only answer, and are stopped then.
+    pub leads: bool,
+    pub task: Box<dyn Task + Send>,
+    pub probe: Box<dyn Probe>,
+}
+
+/// The side of an end that lives on an ordinary thread.
+pub trait Probe {
+    /// Adds the workload's own fields, series, counters and checks to a run that has the common
+    /// ones. It is called for every checkpoint, and once more after the task has been dropped.
+    fn fill(&mut self, run: &mut Run);
+
+    /// Called about ten times a second, to take what the task hands over. May return a few words
+    /// for the progress line.
+    fn attend(&mut self) -> Option<String> {
+        None
+    }
+}
+
+/// What the user said about real-time threads.
+#[derive(Clone, Debug)]
+pub struct ThreadOptions {
+    pub cpus: CpuSet,
+    pub scheduler: Scheduler,
+    pub priority: u8,
+    pub clock: Clock,
+    /// The worst lateness allowed.
+    pub budget: Option<Nanos>,
+    /// Instead of the usual one, or the budget if that is lower.
+    pub spike_threshold: Option<Nanos>,
+}
+
+impl ThreadOptions {
+    /// A leading end on `cpu`.
+    pub fn end(
+        &self,
+        cpu: usize,
+        timing: Timing,
+        task: impl Task + Send + 'static,
+        probe: impl Probe + 'static,
+    ) -> End {
+        let Self { scheduler, priority, clock, budget, .. } = *self;
+        let usual = timing.spike_threshold.min(budget.unwrap_or(Nanos::MAX));
+        End {
+            placement: Placement { cpu, scheduler, priority, clock },
+            timing: Timing { spike_threshold: self.spike_threshold.unwrap_or(usual), ..timing },
+            budget,
+            leads: true,
+            task: Box::new(task),
+            probe: Box::new(probe),
+        }
+    }
+}
