@@ -1,4 +1,6 @@
 //! The TSN traffic testbench, compatible with RTC-Testbench on the wire and in its files.
 
+pub mod adapt;
+pub mod check;
 pub mod peer;
 pub mod scenario;

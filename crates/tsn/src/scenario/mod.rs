@@ -1,9 +1,14 @@
 //! What one end of a test sends and expects: RTC-Testbench's settings as plain data.
 
 mod class;
+mod combine;
 mod global;
+mod keys;
 mod kind;
+mod read;
 mod security;
+mod setting;
+mod validate;
 
 pub use class::{Class, Protocol, Threads, Udp, Workload, Xdp};
 pub use global::{
@@ -11,4 +16,5 @@ pub use global::{
     Scenario,
 };
 pub use kind::Kind;
+pub use read::{Origin, ScenarioFile};
 pub use security::{Cipher, Secret, Security, SecurityMode};
