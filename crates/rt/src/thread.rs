@@ -5,8 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 use std::thread::JoinHandle;
 
-use assert_no_alloc::{assert_no_alloc, violation_count};
 use tactum_core::{Instant, Nanos};
+use tactum_sys::allocator::allocations_in;
 use tactum_sys::clock::thread_cpu_time;
 use tactum_sys::{memory, sched, signal};
 
@@ -44,7 +44,7 @@ pub struct Ended<K> {
     pub page_faults: u64,
     /// Times that it slept or waited for a lock.
     pub blocked: u64,
-    /// Calls of the allocator. Known only if `assert_no_alloc`'s is the program's allocator.
+    /// Calls of the allocator. Known only if the program uses the counting one.
     pub allocations: Option<u64>,
     /// The worst of the spikes that found the queue full.
     pub unqueued_spikes: Vec<LateCycle>,
@@ -118,7 +118,6 @@ fn run<K: Task>(
     origin: Instant,
 ) -> Ended<K> {
     let clock = placement.clock;
-    let guarded = allocations_in(|| drop(std::hint::black_box(Box::new(0)))) > 0;
     let (began, cpu_before) = (clock.now(), thread_cpu_time());
     let earliest = origin.max(began + timing.spin_allowance().min(LEAD) + LEAD);
     let first =
@@ -149,14 +148,8 @@ fn run<K: Task>(
         cpu_time,
         page_faults: after.page_faults - before.page_faults,
         blocked: after.blocked - before.blocked,
-        allocations: guarded.then_some(allocations),
+        allocations,
         unqueued_spikes: engine.unqueued_spikes(),
         task: engine.into_task(),
     }
-}
-
-fn allocations_in(work: impl FnOnce()) -> u64 {
-    let before = violation_count();
-    assert_no_alloc(work);
-    violation_count().wrapping_sub(before).into()
 }

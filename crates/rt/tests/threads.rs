@@ -10,11 +10,12 @@ use tactum_rt::{
     Cpus, Cycle, CycleThread, Ended, Length, Pace, Placement, Process, Refusal, Scheduler, Task,
     Timing, Wait, Wake,
 };
+use tactum_sys::allocator::CountingAllocator;
 use tactum_sys::clock::Clock;
 use tactum_testkit::{eventually, need, need_root};
 
 #[global_allocator]
-static ALLOCATOR: assert_no_alloc::AllocDisabler = assert_no_alloc::AllocDisabler;
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 /// One test at a time has the real-time threads, since they compete for the same seats.
 fn process() -> MutexGuard<'static, Process> {

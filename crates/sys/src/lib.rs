@@ -18,3 +18,4 @@ pub mod signal;
 pub mod tracefs;
 pub mod ethtool;
 pub mod kernel_log;
+pub mod allocator;

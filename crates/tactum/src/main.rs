@@ -6,10 +6,11 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use tactum_host::{load, trace};
+use tactum_sys::allocator::CountingAllocator;
 
 /// Counts allocations in the cycle, so that every result shows that there were none.
 #[global_allocator]
-static ALLOCATOR: assert_no_alloc::AllocDisabler = assert_no_alloc::AllocDisabler;
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();

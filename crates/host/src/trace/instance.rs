@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitCode, Stdio};
@@ -87,7 +87,10 @@ impl Tracer {
         for event in helpful.chain(vectors.map(|entry| entry.path())) {
             let _ = enable(&event);
         }
-        let layout = PageLayout::parse(&fs::read_to_string(events.join("header_page"))?)?;
+        // This file gives its text to the first read only.
+        let mut header = [0; 4096];
+        let length = File::open(events.join("header_page"))?.read(&mut header)?;
+        let layout = PageLayout::parse(&String::from_utf8_lossy(&header[..length]))?;
         Ok(Self { decoder, layout, folder })
     }
 

@@ -184,7 +184,7 @@ pub(super) fn proof(result: &ResultFile, holds: &[Hold]) -> String {
 pub(super) fn advice(result: &ResultFile) -> Vec<String> {
     let mut advice = Vec::new();
     if result.verdict != Verdict::Pass {
-        // With tracing off, "unexplained" says nothing about the machine.
+        // Without a trace, "unexplained" says nothing about the machine.
         let examined = result
             .runs
             .iter()
@@ -192,7 +192,12 @@ pub(super) fn advice(result: &ResultFile) -> Vec<String> {
         let mut causes: Vec<&CauseTotal> = examined.flat_map(|run| &run.causes).collect();
         causes.sort_by_key(|total| Reverse(total.max_ns));
         let kinds = distinct(causes.iter().filter_map(|total| Cause::from_name(&total.cause)));
-        advice.extend(kinds.into_iter().take(2).map(|kind| remedy(kind, &causes)));
+        let traced = result
+            .runs
+            .iter()
+            .any(|run| run.settings.get("trace").is_some_and(|trace| trace == "on"));
+        let telling = kinds.into_iter().filter(|kind| traced || *kind != Cause::Unexplained);
+        advice.extend(telling.take(2).map(|kind| remedy(kind, &causes)));
         let findings = result.hosts.values().flat_map(|host| &host.audit);
         let bad = findings.filter(|finding| finding.status == Standing::Bad).take(3);
         advice.extend(bad.map(|finding| {

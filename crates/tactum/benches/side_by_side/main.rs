@@ -1,0 +1,35 @@
+//! Runs tactum and its peers in turn on this machine, and prints each ratio beside its target.
+//!
+//! `cargo bench -p tactum [-- NAME…]`, as root and with nothing else running.
+
+mod support;
+mod timer;
+
+use std::process::ExitCode;
+
+use support::Scores;
+
+type Benchmark = fn(&mut Scores) -> Result<(), String>;
+
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("timer-waits", timer::waits),
+    ("timer-spin", timer::spin),
+    ("timer-memory", timer::memory),
+    ("timer-tracing", timer::tracing),
+];
+
+fn main() -> ExitCode {
+    let wanted: Vec<String> =
+        std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let mut scores = Scores::default();
+    for (name, benchmark) in BENCHMARKS {
+        if wanted.is_empty() || wanted.iter().any(|wanted| name.contains(wanted)) {
+            println!("\n{name}");
+            if let Err(reason) = benchmark(&mut scores) {
+                println!("  NOT RUN: {reason}");
+                scores.missed += 1;
+            }
+        }
+    }
+    if scores.missed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

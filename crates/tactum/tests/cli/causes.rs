@@ -1,0 +1,129 @@
+//! Spikes with a known cause, injected from outside.
+
+use std::process::Command;
+
+use serde_json::Value;
+use tactum_testkit::{eventually, need_program, need_root};
+
+use crate::support::{Place, Running, list, number, run};
+
+const BURSTS: usize = 20;
+
+/// A process above every measuring thread that keeps CPU 1 for 6 ms, `BURSTS` times.
+fn inject_bursts() {
+    let script = format!(
+        "import os, time
+open('/proc/self/comm', 'w').write('burster')
+os.sched_setaffinity(0, {{1}})
+os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(95))
+for _ in range({BURSTS}):
+    time.sleep(0.047)
+    start = time.monotonic_ns()
+    while time.monotonic_ns() < start + 6_000_000: pass
+os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))"
+    );
+    run(Command::new("timeout").args(["20", "python3", "-c", &script])).expect_status(0);
+}
+
+fn with_bursts(place: &Place, mut command: Command) -> Value {
+    let mut running = Running::start(command.args([
+        "--cpu",
+        "1",
+        "--duration",
+        "3500ms",
+        "--spike",
+        "4ms",
+        "--out",
+        "out",
+    ]));
+    place.await_checkpoint("out");
+    inject_bursts();
+    running.finish().expect_status(0);
+    let run = place.stored("out")["runs"][0].take();
+    std::fs::remove_dir_all(place.path("out")).unwrap();
+    run
+}
+
+fn count(run: &Value, wanted: impl Fn(&Value) -> bool) -> usize {
+    list(&run["spikes"]).iter().filter(|spike| wanted(spike)).count()
+}
+
+#[test]
+fn nine_in_ten_bursts_of_a_more_urgent_process_are_named() {
+    if !need_root() || !need_program("python3") || !need_program("unshare") {
+        return;
+    }
+    let place = Place::new();
+    let commands = [
+        place.command("latency --wait sleep --load scheduler"),
+        place.command("latency --wait hybrid --clock tai"),
+        place.command("latency --wait spin"),
+        // In a container the kernel traces other process ids than the process knows.
+        place.under(
+            &["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"],
+            "latency --wait sleep",
+        ),
+    ];
+    for command in commands {
+        let run = with_bursts(&place, command);
+        assert_eq!(run["settings"]["trace"], "on");
+        let named = count(&run, |spike| spike["cause"] == "task" && spike["source"] == "burster");
+        assert!(named * 10 >= BURSTS * 9 && named <= BURSTS, "{named} named: {:#}", run["spikes"]);
+        assert!(run["spikes"].to_string().contains("real-time priority 95"));
+    }
+}
+
+#[test]
+fn without_privileges_the_kind_of_cause_is_still_known() {
+    if !need_root() || !need_program("python3") {
+        return;
+    }
+    let place = Place::of_ordinary_user();
+    let run = with_bursts(&place, place.command("latency --wait sleep"));
+    assert_eq!(run["settings"]["trace"], "limited");
+    let tasks = count(&run, |spike| spike["cause"] == "task" && spike["source"].is_null());
+    assert!(tasks * 2 >= BURSTS, "{:#}", run["spikes"]);
+}
+
+#[test]
+fn a_stopped_process_misses_cycles_and_says_why() {
+    let place = Place::new();
+    let mut running = place.start("latency --cycle 1ms --duration 1min --out out");
+    place.await_checkpoint("out");
+    running.signal("STOP");
+    std::thread::sleep(std::time::Duration::from_millis(700));
+    running.signal("CONT");
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    running.signal("TERM");
+    running.finish().expect_status(0);
+    let run = &place.stored("out")["runs"][0];
+    assert!(number(&run["missed"]) >= 500);
+    assert_eq!(run["spikes"][0]["latency_ns"], run["series"]["lateness"]["max_ns"]);
+    let expected = if run["settings"]["trace"] == "off" { "unexplained" } else { "stopped" };
+    assert_eq!(run["spikes"][0]["cause"], expected);
+}
+
+#[test]
+fn the_trace_instance_and_its_mount_are_private_and_outlive_no_kill() {
+    if !need_root() {
+        return;
+    }
+    let place = Place::new();
+    let tracefs_mounts =
+        || std::fs::read_to_string("/proc/mounts").unwrap().matches("tracefs").count();
+    let mounts_before = tracefs_mounts();
+    let running = place.start("latency --duration 1min --out out");
+    place.await_checkpoint("out");
+    let mount = tactum_sys::tracefs::TraceMount::open().unwrap();
+    let ours = || {
+        let instances = std::fs::read_dir(mount.path().join("instances")).unwrap().flatten();
+        let prefix = format!("tactum-{}-", running.0.id());
+        instances
+            .filter(|instance| instance.file_name().to_string_lossy().starts_with(&prefix))
+            .count()
+    };
+    assert_eq!(ours(), 1);
+    assert_eq!(tracefs_mounts(), mounts_before);
+    running.signal("KILL");
+    eventually("the instance is removed", || ours() == 0);
+}

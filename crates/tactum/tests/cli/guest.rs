@@ -1,0 +1,92 @@
+//! Under Debian's PREEMPT_RT kernels, where the machine may be tuned and harmed.
+
+use std::process::Command;
+
+use serde_json::Value;
+use tactum_testkit::{need_program, workspace};
+
+use crate::support::{Place, TACTUM, list, run};
+
+/// One boot. The CPUs are emulated, so cycles are long.
+const SCRIPT: &str = r#"
+tactum=$1
+cd "$OUT" || exit
+running() { until [ -e "$1/result.json" ]; do sleep 0.1; done; }
+
+"$tactum" audit --json >audit.json
+"$tactum" latency --cpu all --cycle 20ms --cycles 20 --out all
+
+"$tactum" latency --cycle 10ms --wait sleep --spike 60ms --duration 1min --out bursts &
+running bursts
+cp /bin/bash /tmp/burster
+for _ in 1 2 3 4 5 6 7 8 9 10; do
+  taskset -c 1 chrt -f 95 /tmp/burster -c 'end=$((${EPOCHREALTIME/./} + 100000)); while ((${EPOCHREALTIME/./} < end)); do :; done'
+  sleep 0.1
+done
+kill $!; wait
+
+"$tactum" latency --cycle 20ms --budget 1h --duration 1min --out fault &
+running fault
+echo '<1>BUG: kernel NULL pointer dereference, address: 0000000000000000' >/dev/kmsg
+kill $!; wait $!; echo $? >fault.status
+
+# From 6.12 on it is the fair server that throttles, and only for an ordinary task that starves.
+taskset -c 1 sh -c 'while :; do :; done' & hog=$!
+"$tactum" latency --cycle 5ms --wait spin --spike 25ms --duration 4s --out throttled
+kill $hog
+"#;
+
+fn checks_hold_under(kernel: &str) {
+    if !need_program("qemu-system-x86_64") {
+        return;
+    }
+    let place = Place::new();
+    let mut guest = Command::new(workspace().join("tools/rt-guest"));
+    guest
+        .args(["-k", kernel, "-a", "isolcpus=1 nohz_full=1", "-t", "400", "-o"])
+        .arg(place.path(""));
+    run(guest.args(["bash", "-c", SCRIPT, "bash", TACTUM])).expect_status(0);
+
+    let audit: Value = serde_json::from_str(&place.read("audit.json")).unwrap();
+    let host = audit["hosts"].as_object().unwrap().values().next().unwrap();
+    assert_eq!((&host["preempt_rt"], &host["isolated_cpus"]), (&true.into(), &"1".into()));
+    let status =
+        |id| &list(&host["audit"]).iter().find(|finding| finding["id"] == id).unwrap()["status"];
+    let ids = ["preempt-rt", "cpu-isolation", "nohz-full", "hypervisor", "cpu-governor"];
+    assert_eq!(ids.map(status), ["good", "good", "good", "warn", "unknown"]);
+
+    let all = place.stored("all");
+    let cpus: Vec<_> = list(&all["runs"])
+        .iter()
+        .map(|run| (run["cpu"].as_u64(), run["realtime"].as_bool()))
+        .collect();
+    assert_eq!(cpus, [(Some(0), Some(true)), (Some(1), Some(true))]);
+
+    let bursts = &place.stored("bursts")["runs"][0];
+    assert_eq!(bursts["cpu"], 1);
+    let named = list(&bursts["spikes"]).iter().filter(|spike| spike["source"] == "burster");
+    assert!(named.count() >= 9, "{:#}", bursts["spikes"]);
+
+    let fault = place.stored("fault");
+    assert_eq!(place.read("fault.status"), "1\n");
+    assert!(fault["summary"]["headline"].as_str().unwrap().contains("kernel faults"));
+
+    let throttled = &place.stored("throttled")["runs"][0];
+    assert!(
+        list(&throttled["causes"]).iter().any(|total| total["cause"] == "throttling"),
+        "{:#}",
+        throttled["spikes"]
+    );
+}
+
+#[test]
+#[ignore = "boots a virtual machine"]
+fn linux_6_1_in_the_guest() {
+    checks_hold_under("linux-image-rt-amd64");
+}
+
+#[test]
+#[ignore = "boots a virtual machine"]
+fn linux_6_12_in_the_guest() {
+    checks_hold_under("linux-image-6.12-rt-amd64");
+}

@@ -1,0 +1,9 @@
+//! The command, used from outside as its users do.
+
+mod bad_input;
+mod causes;
+mod guest;
+mod latency;
+mod qualify;
+mod results;
+mod support;
