@@ -1,9 +1,17 @@
-//! The virtual wire.
+//! Interfaces, ports on AF_PACKET, AF_XDP and UDP, and the virtual wire.
 
+mod interface;
 mod netlink;
+mod port;
 mod refusal;
 mod wire;
 
+pub use interface::Interface;
+pub use port::{
+    Capture, CaptureTotals, Captured, Obstacle, OpenError, PacketPort, PortConfig, SocketPort,
+    UdpPort, XdpConfig, XdpPort,
+};
 pub use refusal::WireError;
+pub use tactum_sys::device::Timestamping;
 pub use tactum_sys::socket::SocketKind;
 pub use wire::{EndConfig, VirtualWire, WireConfig, WireEnd};

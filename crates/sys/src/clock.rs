@@ -93,7 +93,7 @@ fn read(clock: libc::clockid_t) -> Nanos {
 }
 
 #[inline]
-fn nanos(time: libc::timespec) -> Nanos {
+pub(crate) fn nanos(time: libc::timespec) -> Nanos {
     Nanos::from_secs(time.tv_sec as _) + Nanos(time.tv_nsec as _)
 }
 

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::fs::File;
 use std::ops::{Deref, DerefMut};
+use std::os::fd::AsFd;
 use std::sync::atomic::AtomicU64;
 use std::{io, ptr, slice};
 
@@ -12,9 +13,32 @@ use rustix::mm::{self, MapFlags, ProtFlags};
 const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 
 #[derive(Debug)]
-struct Mapping {
+pub(crate) struct Mapping {
     start: *mut c_void,
     len: usize,
+}
+
+impl Mapping {
+    /// A ring that a socket shares with the kernel.
+    pub(crate) fn of_socket(socket: impl AsFd, offset: u64, len: usize) -> io::Result<Self> {
+        let flags = MapFlags::SHARED | MapFlags::POPULATE;
+        // SAFETY: the kernel picks an address that is not in use.
+        let start = unsafe { mm::mmap(ptr::null_mut(), len, READ_WRITE, flags, socket, offset) }?;
+        Ok(Self { start, len })
+    }
+
+    /// Pages to lend to the kernel. They are shared, or a fork would part us from them.
+    pub(crate) fn to_lend(len: usize) -> io::Result<Self> {
+        let flags = MapFlags::SHARED | MapFlags::POPULATE;
+        // SAFETY: the kernel picks an address that is not in use.
+        let start = unsafe { mm::mmap_anonymous(ptr::null_mut(), len, READ_WRITE, flags) }?;
+        Ok(Self { start, len })
+    }
+
+    #[inline]
+    pub(crate) fn at<T>(&self, offset: usize) -> *mut T {
+        self.start.wrapping_byte_add(offset).cast()
+    }
 }
 
 // SAFETY: a mapping belongs to no thread, and its owners hand out references by the usual rules.
