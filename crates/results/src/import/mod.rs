@@ -1,6 +1,7 @@
 //! Other tools' output as results.
 
 mod cyclictest;
+mod testbench;
 
 use std::path::Path;
 use std::str::FromStr;
@@ -64,7 +65,9 @@ impl FromStr for Unit {
 /// Reads another tool's output. Verdict and summary are left for the caller to draw.
 pub fn import(path: &Path, options: &Options) -> Result<ResultFile, InputError> {
     let text = read_text(path, SIZE_LIMIT)?;
-    let outcome = if cyclictest::recognise(&text) {
+    let outcome = if testbench::recognise(&text) {
+        testbench::import(&text, options)
+    } else if cyclictest::recognise(&text) {
         cyclictest::import(&text, options)
     } else {
         Err(foreign(&text))
@@ -77,7 +80,8 @@ pub fn import(path: &Path, options: &Options) -> Result<ResultFile, InputError> 
 
 /// The tool whose output this text appears to be.
 pub(crate) fn recognise(text: &str) -> Option<&'static str> {
-    cyclictest::recognise(text).then_some("cyclictest")
+    let testbench = testbench::recognise(text).then_some("RTC-Testbench");
+    testbench.or_else(|| cyclictest::recognise(text).then_some("cyclictest"))
 }
 
 /// An [`InputError`] that does not know its file yet.
@@ -99,8 +103,8 @@ impl Refusal {
 }
 
 fn foreign(text: &str) -> Refusal {
-    const NAME_OUTPUT: &str =
-        "name a file with cyclictest's status lines, histogram, -v samples or --json output";
+    const NAME_OUTPUT: &str = "name a file with cyclictest's status lines, histogram, -v samples \
+                               or --json output, or RTC-Testbench's log file or histogram";
     // Bytes that are not UTF-8 have been read as Latin-1.
     const PACKED: [(&str, &str); 5] = [
         ("\u{1f}\u{8b}", "gunzip"),
@@ -123,13 +127,18 @@ fn foreign(text: &str) -> Refusal {
         && text.contains("\"runs\"")
     {
         Refusal::new("is a tactum result already", "give it to `tactum report` or `tactum compare`")
+    } else if text.contains("ApplicationBaseCycleTimeNS") {
+        let fix = "name the file that LogFile or StatsHistogramFile names in it";
+        Refusal::new("holds RTC-Testbench's settings, not its figures", fix)
     } else if text.contains("# /dev/cpu_dma_latency") {
         let fix = "with -q cyclictest prints its figures only at its end: let it finish, or import \
                    the file that --histfile or --json named";
         Refusal::new("holds cyclictest's opening lines, but no figures", fix)
     } else {
         let start = text::excerpt(start);
-        Refusal::new(format!("is not cyclictest output: it begins with `{start}`"), NAME_OUTPUT)
+        let cause =
+            format!("is not cyclictest output, nor RTC-Testbench's: it begins with `{start}`");
+        Refusal::new(cause, NAME_OUTPUT)
     };
     refusal.at(line)
 }
