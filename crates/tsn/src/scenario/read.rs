@@ -53,12 +53,11 @@ impl ScenarioFile {
     }
 
     pub fn parse(source: Source) -> Result<Self, Diagnostics> {
-        let source = source.hiding(holds_secret);
-        let root = source.yaml()?;
         let mut scenario = Scenario::default();
         let mut classes = Kind::ALL.map(|kind| (Class::new(kind), false));
         let mut reader = Reader::new(&mut scenario, &mut classes);
-        reader.section(&root);
+        let source = source.hiding(|line| holds_secret(line) || reader.may_be_stray_key(line));
+        reader.section(&source.yaml()?);
         let Reader { places, mut found, .. } = { reader };
 
         let origin = |prefix: &'static str| {
@@ -134,6 +133,15 @@ impl<'a> Reader<'a> {
         }
         let (places, written) = Default::default();
         Self { settings, places, written, found: Diagnostics::default() }
+    }
+
+    /// A value as long as a cipher's key, under a name that is damaged beyond recognition.
+    fn may_be_stray_key(&self, line: &str) -> bool {
+        line.split_once(": ").is_some_and(|(name, value)| {
+            let value =
+                value.split(" #").next().unwrap_or_default().trim().trim_matches(['"', '\'']);
+            matches!(value.len(), 16 | 32) && !self.settings.contains_key(name)
+        })
     }
 
     fn section(&mut self, node: &Node) {

@@ -1,0 +1,74 @@
+//! `tactum tsn check`
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use tactum_config::{Diagnostics, Severity};
+use tactum_core::units::counted;
+use tactum_host::facts;
+use tactum_host::machine::Machine;
+use tactum_tsn::check::{self, HostFacts, LinkSpeed};
+use tactum_tsn::scenario::ScenarioFile;
+
+use crate::cli::console;
+use crate::cli::failure::{Failure, Outcome};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Scenario files. Two are a reference and its mirror; more are paired by their names
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The speed of the link that the traffic must fit, such as 100M or 2.5G
+    #[arg(long, value_name = "SPEED", default_value = "1G")]
+    link_speed: LinkSpeed,
+}
+
+pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
+    let mut found = Diagnostics::default();
+    let read =
+        |path: &PathBuf| ScenarioFile::read(path).map_err(|errors| found.extend(errors)).ok();
+    let files: Vec<_> = arguments.files.iter().filter_map(read).collect();
+    // With one file missing, the others could be paired wrongly.
+    if !found.has_errors() {
+        let checked = check::check(&files, arguments.link_speed, Some(&host_facts()));
+        found.extend(checked.found);
+        for forecast in &checked.forecasts {
+            console::print(&format!("{forecast}\n\n"))?;
+        }
+    }
+    if !found.is_empty() {
+        let _ = writeln!(std::io::stderr(), "{found}\n");
+    }
+
+    let tally = |severity, noun| counted(found.count(severity) as u64, noun);
+    let files = counted(arguments.files.len() as u64, "file");
+    if found.has_errors() {
+        return Err(Failure::BadInput(format!("{} in {files}", tally(Severity::Error, "problem"))));
+    }
+    console::print(&format!("Checked {files}: valid, {}.\n", tally(Severity::Warning, "warning")))?;
+    Ok(Outcome::Done)
+}
+
+fn host_facts() -> HostFacts<'static> {
+    let read = |path: &str| fs::read_to_string(path).unwrap_or_default();
+    let host = facts::gather(&Machine::live());
+    let version = host.kernel.as_deref().and_then(|release| {
+        let mut numbers = release.split(|c: char| !c.is_ascii_digit()).map(str::parse);
+        Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+    });
+    let is_enabled = |index: &u8| {
+        read(&format!("/sys/kernel/time/aux_clocks/{index}/aux_clock_enable")).trim() == "1"
+    };
+    // Unlike /sys/class/net, this follows the network namespace.
+    let devices = read("/proc/self/net/dev");
+    let names = devices.lines().filter_map(|line| line.split_once(':'));
+    HostFacts {
+        interfaces: names.map(|(name, _)| name.trim().to_owned()).collect(),
+        cpus: read("/sys/devices/system/cpu/online").trim().parse().unwrap_or_default(),
+        aux_clocks: (0..8).filter(is_enabled).collect(),
+        preempt_rt: version.filter(|_| host.preempt_rt == Some(true)),
+        has_library: &Path::is_file,
+    }
+}

@@ -1,0 +1,89 @@
+# The mirror for profinet-tsn-encrypted-reference.yaml.
+# Set Interface to this machine's NIC and Destination to the other end's address.
+
+Application:
+  ApplicationBaseCycleTimeNS: 1ms
+  ApplicationRxBaseOffsetNS: 600us
+  ApplicationTxBaseOffsetNS: 800us
+
+TsnHigh:
+  TsnHighEnabled: true
+  TsnHighNumFramesPerCycle: 64
+  TsnHighFrameLength: 128
+  TsnHighVid: 100
+  TsnHighRxQueue: 0
+  TsnHighXdpZcMode: true
+  TsnHighSecurityMode: AE
+  TsnHighSecurityAlgorithm: AES256-GCM
+  TsnHighSecurityKey: example-key-0-protects-nothing!!
+  TsnHighSecurityIvPrefix: nonce0
+  TsnHighInterface: enp3s0
+  TsnHighDestination: 02:00:00:00:00:01
+
+TsnLow:
+  TsnLowEnabled: true
+  TsnLowNumFramesPerCycle: 64
+  TsnLowFrameLength: 128
+  TsnLowVid: 100
+  TsnLowRxQueue: 1
+  TsnLowXdpZcMode: true
+  TsnLowSecurityMode: AE
+  TsnLowSecurityAlgorithm: AES256-GCM
+  TsnLowSecurityKey: example-key-1-protects-nothing!!
+  TsnLowSecurityIvPrefix: nonce1
+  TsnLowInterface: enp3s0
+  TsnLowDestination: 02:00:00:00:00:01
+
+Rtc:
+  RtcEnabled: true
+  RtcNumFramesPerCycle: 128
+  RtcFrameLength: 128
+  RtcVid: 100
+  RtcRxQueue: 2
+  RtcXdpZcMode: true
+  RtcSecurityMode: AE
+  RtcSecurityAlgorithm: AES256-GCM
+  RtcSecurityKey: example-key-2-protects-nothing!!
+  RtcSecurityIvPrefix: nonce2
+  RtcInterface: enp3s0
+  RtcDestination: 02:00:00:00:00:01
+
+Rta:  # alarms
+  RtaEnabled: true
+  RtaVid: 100
+  RtaFrameLength: 1518
+  RtaXdpZcMode: false
+  RtaSecurityMode: AE
+  RtaSecurityAlgorithm: AES256-GCM
+  RtaSecurityKey: example-key-3-protects-nothing!!
+  RtaSecurityIvPrefix: nonce3
+  RtaInterface: enp3s0
+  RtaDestination: 02:00:00:00:00:01
+
+Dcp:  # device discovery
+  DcpEnabled: true
+  DcpVid: 100
+  DcpFrameLength: 1518
+  DcpInterface: enp3s0
+
+Lldp:  # disable this if a switch lies between the ends
+  LldpEnabled: true
+  LldpFrameLength: 1514
+  LldpInterface: enp3s0
+
+UdpHigh:
+  UdpHighEnabled: true
+  UdpHighFrameLength: 1472
+  UdpHighPort: 6666
+  UdpHighSource: 192.168.1.2
+  UdpHighDestination: 192.168.1.1
+
+UdpLow:
+  UdpLowEnabled: true
+  UdpLowFrameLength: 1472
+  UdpLowPort: 6667
+  UdpLowSource: 192.168.1.2
+  UdpLowDestination: 192.168.1.1
+
+Log:
+  LogFile: profinet-tsn-encrypted-mirror.log

@@ -1,0 +1,73 @@
+# The mirror for profinet-tsn-packet-reference.yaml.
+# Set Interface to this machine's NIC and Destination to the other end's address.
+
+Application:
+  ApplicationBaseCycleTimeNS: 1ms
+  ApplicationRxBaseOffsetNS: 600us
+  ApplicationTxBaseOffsetNS: 800us
+
+TsnHigh:
+  TsnHighEnabled: true
+  TsnHighNumFramesPerCycle: 64
+  TsnHighFrameLength: 128
+  TsnHighVid: 100
+  TsnHighRxQueue: 0
+  TsnHighXdpEnabled: false
+  TsnHighInterface: enp3s0
+  TsnHighDestination: 02:00:00:00:00:01
+
+TsnLow:
+  TsnLowEnabled: true
+  TsnLowNumFramesPerCycle: 64
+  TsnLowFrameLength: 128
+  TsnLowVid: 100
+  TsnLowRxQueue: 1
+  TsnLowXdpEnabled: false
+  TsnLowInterface: enp3s0
+  TsnLowDestination: 02:00:00:00:00:01
+
+Rtc:
+  RtcEnabled: true
+  RtcNumFramesPerCycle: 128
+  RtcFrameLength: 128
+  RtcVid: 100
+  RtcRxQueue: 2
+  RtcXdpEnabled: false
+  RtcInterface: enp3s0
+  RtcDestination: 02:00:00:00:00:01
+
+Rta:  # alarms
+  RtaEnabled: true
+  RtaVid: 100
+  RtaFrameLength: 1518
+  RtaXdpEnabled: false
+  RtaInterface: enp3s0
+  RtaDestination: 02:00:00:00:00:01
+
+Dcp:  # device discovery
+  DcpEnabled: true
+  DcpVid: 100
+  DcpFrameLength: 1518
+  DcpInterface: enp3s0
+
+Lldp:  # disable this if a switch lies between the ends
+  LldpEnabled: true
+  LldpFrameLength: 1514
+  LldpInterface: enp3s0
+
+UdpHigh:
+  UdpHighEnabled: true
+  UdpHighFrameLength: 1472
+  UdpHighPort: 6666
+  UdpHighSource: 192.168.1.2
+  UdpHighDestination: 192.168.1.1
+
+UdpLow:
+  UdpLowEnabled: true
+  UdpLowFrameLength: 1472
+  UdpLowPort: 6667
+  UdpLowSource: 192.168.1.2
+  UdpLowDestination: 192.168.1.1
+
+Log:
+  LogFile: profinet-tsn-packet-mirror.log
