@@ -22,6 +22,7 @@ const ROUNDS: usize = 5;
 
 /// Does one cycle's work, and returns the frames that it received.
 type End = Box<dyn FnMut() -> usize + Send>;
+type Opener<'a> = &'a dyn Fn(&Interface) -> Option<End>;
 
 fn frame() -> [u8; LEN] {
     let mut frame = [0; LEN];
@@ -57,7 +58,7 @@ fn driven(mut port: impl Port + 'static) -> End {
 }
 
 /// Nanoseconds for each frame received.
-fn measure(open: &dyn Fn(&Interface) -> Option<End>) -> Option<i64> {
+fn measure(open: Opener) -> Option<i64> {
     let wire = VirtualWire::create(&WireConfig::default()).ok()?;
     let [a, b] = wire.ends.each_ref().map(|end| open(&Interface::wire(end).ok()?));
     let start = Clock::Monotonic.now() + CYCLE;
@@ -88,7 +89,7 @@ fn main() {
         let xdp = XdpConfig { generic, ..XdpConfig::default() };
         move |end: &_| XdpPort::open(end, &xdp, &config(stamps, false)).ok().map(driven)
     };
-    let cases: [(_, &dyn Fn(&Interface) -> _); 7] = [
+    let cases: [(_, Opener); 7] = [
         ("bare loop", &bare),
         ("AF_PACKET", &packet(false)),
         ("AF_PACKET, no qdisc", &packet(true)),

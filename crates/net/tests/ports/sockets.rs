@@ -138,6 +138,8 @@ fn memberships_last_as_long_as_the_port() {
         [groups.contains("01:11:1e:00:00:01"), link.contains("promiscuity 1")]
     };
     assert_eq!(PacketPort::open(&a, &config).map(|_port| joined()), Ok([true; 2]));
+    // A child that another test has just forked may hold the socket a little longer.
+    eventually("both have lapsed", || joined() == [false; 2]);
     assert_eq!(
         XdpPort::open(&a, &XdpConfig::default(), &config).map(|_port| joined()),
         Ok([true; 2])
