@@ -114,6 +114,8 @@ impl<'a> Builder<'a> {
             let Value::Text(key) = value else {
                 return Err(key_place.error("a key must be a word", "write `key: value`"));
             };
+            // YAML takes a no-break space for a letter, but nobody can see one in a key.
+            let key: Arc<str> = key.trim().into();
             let event = self.next()?;
             let mut node = self.node(event, Some(&key), depth + 1)?;
             if !matches!(node.value, Value::Text(_)) {
@@ -150,6 +152,10 @@ impl<'a> Builder<'a> {
         let info = error.info();
         let fix = if info.contains("tab") || before().any(|c| c == '\t') {
             "indent with spaces, not tabs"
+        } else if line.is_some_and(|line| line.starts_with("```")) {
+            "remove the ``` lines, which came along from a Markdown page"
+        } else if self.source.text().contains(":\u{a0}") || before().any(|c| c == '\u{a0}') {
+            "replace the no-break spaces, which came along from a web page, with ordinary ones"
         } else if info.contains("quot") {
             "close the quotes; inside double quotes a backslash is written `\\\\`"
         } else if info.contains("flow") {

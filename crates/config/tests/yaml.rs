@@ -75,6 +75,8 @@ fn aliases_expand_within_limits() {
 #[test]
 fn what_is_not_one_yaml_document_is_refused() {
     assert!(refusal("a:\n\tb: 1\n").contains("not tabs"));
+    assert!(refusal("```yaml\na: 1\n").contains("Markdown"));
+    assert!(refusal("a: 1\nb:\u{a0}2\nc: 3\n").contains("no-break"));
     assert!(refusal("a: 1\n---\nb: 2\n").starts_with("a.yaml:3:1"));
     assert!(refusal("a: 1\n\0b: 2\n").starts_with("a.yaml:2:1"));
     let endless = Source::read("/dev/zero".as_ref()).err().unwrap();

@@ -84,6 +84,14 @@ fn cleared_statistics_are_added_up_and_warnings_find_a_renamed_class() {
 }
 
 #[test]
+fn a_file_copied_from_a_terminal_or_a_page_reads_like_a_clean_one() {
+    for clean in [HISTOGRAM.to_owned(), line(1, 12, 10, [1, 2, 3])] {
+        let copied = clean.replace(' ', "\u{a0}").replace('\n', "\x1b[0m\r\n");
+        assert_eq!(from_text(&format!("Run 7\n\n\x1b[1m{copied}\0\0")), from_text(&clean));
+    }
+}
+
+#[test]
 fn only_the_last_line_may_be_cut_short() {
     let (whole, next) = (line(1, 12, 10, [1, 2, 3]), line(2, 22, 20, [1, 2, 3]));
     let run = from_text(&format!("{whole}{}", &next[..70])).unwrap().runs.remove(0);

@@ -118,7 +118,7 @@ fn foreign(text: &str) -> Refusal {
     }
     let Some((line, start)) = (1..).zip(text.lines()).find(|(_, line)| !line.trim().is_empty())
     else {
-        let fix = "cyclictest writes a histogram or JSON only at its end: let it finish";
+        let fix = "a histogram or JSON is written only at the end of a run: let it finish";
         return Refusal::new("is empty", fix);
     };
     let start = start.trim();
@@ -141,6 +141,20 @@ fn foreign(text: &str) -> Refusal {
         Refusal::new(cause, NAME_OUTPUT)
     };
     refusal.at(line)
+}
+
+fn without_escapes(line: &str) -> String {
+    let mut parts = line.split('\x1b');
+    let mut plain = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        plain += match part.strip_prefix('[') {
+            Some(rest) => {
+                rest.split_once(|c| ('@'..='~').contains(&c)).map_or("", |(_, rest)| rest)
+            }
+            None => part,
+        };
+    }
+    plain
 }
 
 /// What is wrong with some JSON, without the line, and short even where it quotes a long value.

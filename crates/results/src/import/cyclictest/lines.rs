@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use tactum_core::text;
 
 use super::{Refusal, VALUE_LIMIT, damaged};
+use crate::import::without_escapes;
 
 pub struct Line<'a> {
     pub number: usize,
@@ -27,20 +28,6 @@ pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
 /// A terminal echoes Ctrl-C wherever its cursor is.
 fn trimmed(line: &str) -> &str {
     line.trim().trim_start_matches("^C").trim_end_matches("^C").trim()
-}
-
-fn without_escapes(line: &str) -> String {
-    let mut parts = line.split('\x1b');
-    let mut plain = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        plain += match part.strip_prefix('[') {
-            Some(rest) => {
-                rest.split_once(|c| ('@'..='~').contains(&c)).map_or("", |(_, rest)| rest)
-            }
-            None => part,
-        };
-    }
-    plain
 }
 
 impl Line<'_> {

@@ -3,7 +3,9 @@
 mod histogram;
 mod log;
 
-use super::{Options, Refusal, Unit};
+use std::borrow::Cow;
+
+use super::{Options, Refusal, Unit, without_escapes};
 use crate::{FORMAT, Host, Limitation, ResultFile, Run, Workload};
 
 /// In microseconds: about a year, so that sums and nanoseconds stay in range.
@@ -23,7 +25,17 @@ struct Recording {
 }
 
 pub fn recognise(text: &str) -> bool {
-    is_histogram(text) || text.lines().take(PREAMBLE_LIMIT).any(|line| log::split(line).is_some())
+    let mut start = text.lines().take(PREAMBLE_LIMIT).map(plain);
+    start.any(|line| log::split(&line).is_some() || histogram::class_names(&line).is_some())
+}
+
+/// Without what a terminal, a web page or a power cut leaves in a file.
+fn plain(text: &str) -> Cow<'_, str> {
+    if !text.contains(['\x1b', '\u{a0}', '\0']) {
+        return text.into();
+    }
+    let lines = text.split_inclusive('\n').map(without_escapes);
+    lines.map(|line| line.replace('\u{a0}', " ").replace('\0', "")).collect()
 }
 
 fn is_histogram(text: &str) -> bool {
@@ -34,6 +46,7 @@ pub fn import(text: &str, options: &Options) -> Result<ResultFile, Refusal> {
     if options.unit == Some(Unit::Nanos) {
         return Err(Refusal::new("is in us, but --unit says ns", "leave out --unit"));
     }
+    let text = &*plain(text);
     let Recording { run, version, node_name, host } =
         if is_histogram(text) { histogram::read(text)? } else { log::read(text)? };
     let name = options.host.clone().or(node_name).unwrap_or("unknown".into());
