@@ -3,7 +3,7 @@
 use crate::{Hold, ResultFile, Run, Series, Workload};
 
 /// Cycle times that drives, fieldbuses and controllers offer, in nanoseconds.
-const CUSTOMARY: [i64; 17] = [
+const CUSTOMARY: [i64; 18] = [
     31_250,
     62_500,
     100_000,
@@ -13,6 +13,7 @@ const CUSTOMARY: [i64; 17] = [
     1_000_000,
     2_000_000,
     4_000_000,
+    5_000_000,
     8_000_000,
     10_000_000,
     20_000_000,
