@@ -4,6 +4,7 @@ pub mod cpus;
 pub mod ethernet;
 pub mod histogram;
 pub mod port;
+pub mod signal;
 pub mod text;
 pub mod time;
 pub mod timeline;
