@@ -7,3 +7,4 @@ mod latency;
 mod qualify;
 mod results;
 mod support;
+mod tsn_check;
