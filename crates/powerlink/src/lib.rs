@@ -3,4 +3,8 @@
 pub mod dictionary;
 pub mod network;
 pub mod pdo;
+pub mod queue;
+pub mod sdo;
+pub mod station;
+pub mod threshold;
 pub mod wire;
