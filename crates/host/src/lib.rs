@@ -3,7 +3,7 @@
 pub mod audit;
 pub mod facts;
 pub mod free_memory;
-pub mod machine;
-pub mod watch;
 pub mod load;
+pub mod machine;
 pub mod trace;
+pub mod watch;

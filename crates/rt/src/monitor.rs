@@ -172,6 +172,12 @@ impl Recorder {
     }
 }
 
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        self.publish(Instant::NEVER);
+    }
+}
+
 impl Monitor {
     pub fn counts(&self) -> Counts {
         use Ordering::Relaxed;

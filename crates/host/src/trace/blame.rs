@@ -18,6 +18,8 @@ pub(super) enum Holder {
     TimerBehind(Name),
     /// The timer was due and did not interrupt this idle state.
     TimerFromIdle(Option<u8>),
+    /// The timer was due on the CPU with this number.
+    TimerElsewhere(usize),
     LeavingIdle(Option<u8>),
     Throttled,
     PageFault,
@@ -57,6 +59,15 @@ impl Shares {
             Some(place) => self.0[place].1 += span,
             None => self.0.push((holder, span)),
         }
+    }
+
+    /// The wait for the timer so far had nothing to do with this CPU.
+    pub fn move_timer_to(&mut self, cpu: usize) {
+        let is_timer = |share: &mut (Holder, Nanos)| {
+            matches!(share.0, Holder::TimerBehind(_) | Holder::TimerFromIdle(_))
+        };
+        let waited = self.0.extract_if(.., is_timer).map(|share| share.1).sum();
+        self.add(Holder::TimerElsewhere(cpu), waited);
     }
 
     /// The kind of cause that took the most time, and the largest holder of that kind.
@@ -100,9 +111,10 @@ impl Holder {
             Self::Task(_) => Cause::Task,
             Self::Irq(_) => Cause::Irq,
             Self::Softirq(_) => Cause::Softirq,
-            Self::TimerBehind(_) | Self::TimerFromIdle(_) | Self::LeavingIdle(_) => {
-                Cause::LateTimer
-            }
+            Self::TimerBehind(_)
+            | Self::TimerFromIdle(_)
+            | Self::TimerElsewhere(_)
+            | Self::LeavingIdle(_) => Cause::LateTimer,
             Self::Throttled => Cause::Throttling,
             Self::PageFault => Cause::PageFault,
             Self::Stopped => Cause::Stopped,
@@ -119,6 +131,7 @@ impl Holder {
             Self::Irq(Irq { number: None, name }) => name.to_string(),
             Self::Softirq(vector) => softirq_name(*vector),
             Self::TimerBehind(_) => "busy CPU".into(),
+            Self::TimerElsewhere(cpu) => format!("CPU {cpu}"),
             Self::TimerFromIdle(_) | Self::LeavingIdle(_) => "idle CPU".into(),
             _ => return None,
         })
@@ -145,6 +158,10 @@ impl Holder {
                 "the timer interrupt was overdue for {span} with the CPU {} (idle exit, firmware \
                  or hypervisor)",
                 idle(state)
+            ),
+            Self::TimerElsewhere(cpu) => format!(
+                "the timer was overdue for {span} on CPU {cpu}, to which the kernel had moved it \
+                 (kernel.timer_migration)"
             ),
             Self::LeavingIdle(state) => {
                 format!("the CPU stayed {} for {span} after the wake-up", idle(state))

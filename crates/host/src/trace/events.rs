@@ -7,9 +7,9 @@ use tactum_core::Nanos;
 use super::format::{Field, Format, missing};
 use super::tasks::{Name, Task};
 
-pub(super) const ESSENTIAL: [&str; 6] = [
+pub(super) const WAKING: &str = "sched/sched_waking";
+pub(super) const ESSENTIAL: [&str; 5] = [
     "sched/sched_switch",
-    "sched/sched_waking",
     "irq/irq_handler_entry",
     "irq/irq_handler_exit",
     "irq/softirq_entry",
@@ -26,6 +26,8 @@ pub(super) enum Event {
         to: Task,
     },
     Waking(Task),
+    /// The same, done by the CPU with this number.
+    WakingFrom(usize, Task),
     IrqEntry(Irq),
     IrqExit,
     SoftirqEntry(u8),

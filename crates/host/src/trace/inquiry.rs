@@ -1,5 +1,6 @@
 //! Matches the spikes of running engines with the evidence for them.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
 
@@ -43,6 +44,11 @@ enum Method {
 }
 
 struct TracedCpu {
+    number: usize,
+    /// Of its threads, in order, as far as the replay has not reached them.
+    wakes: VecDeque<(Instant, Event)>,
+    /// Every spike that concerns the time before this is known.
+    horizon: Instant,
     ring: Ring<File>,
     replay: Replay,
     /// For each thread of the replay, its case.
@@ -52,6 +58,7 @@ struct TracedCpu {
 pub(super) struct Inquiry {
     cases: Vec<Case>,
     cpus: Vec<TracedCpu>,
+    wakes: Vec<(usize, Ring<File>)>,
     decoder: Decoder,
     recording: Option<Recording>,
     /// The start of the run, on the trace's clock.
@@ -62,7 +69,8 @@ impl Inquiry {
     pub fn open(evidence: &Evidence, subjects: Vec<Subject>) -> io::Result<Self> {
         let cases = subjects.into_iter().map(|subject| Case::open(evidence, subject)).collect();
         let (cpus, decoder) = (Vec::new(), Decoder::default());
-        let mut inquiry = Self { cases, cpus, decoder, recording: None, origin: Instant(0) };
+        let mut inquiry =
+            Self { cases, cpus, wakes: Vec::new(), decoder, recording: None, origin: Instant(0) };
         if let Evidence::Trace(tracer) = evidence {
             inquiry.start_tracing(tracer)?;
         }
@@ -81,13 +89,16 @@ impl Inquiry {
         }
         self.recording =
             Some(tracer.record(&subjects.iter().map(|s| identity(s)).collect::<Vec<_>>())?);
-        self.decoder = tracer.decoder().clone();
+        (self.decoder, self.wakes) = (tracer.decoder().clone(), tracer.wakes()?);
         for cpu in cpus.iter() {
             let cases: Vec<_> =
                 (0..subjects.len()).filter(|&case| subjects[case].cpu == Some(cpu)).collect();
             let identities: Vec<_> = cases.iter().map(|&case| identity(subjects[case])).collect();
             self.cpus.push(TracedCpu {
-                ring: tracer.ring(cpu)?,
+                number: cpu,
+                wakes: VecDeque::new(),
+                horizon: Instant(0),
+                ring: tracer.activity(cpu)?,
                 replay: Replay::new(&identities),
                 cases,
             });
@@ -100,8 +111,11 @@ impl Inquiry {
         for case in &mut self.cases {
             case.offset = case.subject.clock.offset();
         }
+        // In this order, so that the events up to each horizon are there when they are read.
+        self.cpus.iter_mut().for_each(|cpu| cpu.take_spikes(&mut self.cases));
+        self.deal_out_wakes();
         for cpu in &mut self.cpus {
-            cpu.pursue(&mut self.cases, &self.decoder, self.origin);
+            cpu.replay_to_horizon(&mut self.cases, &self.decoder, self.origin);
         }
         let estimating = self.cases.iter().any(|case| matches!(case.method, Method::Estimated(..)));
         let stopped = estimating && tactum_sys::signal::was_continued();
@@ -110,13 +124,32 @@ impl Inquiry {
         }
     }
 
+    fn deal_out_wakes(&mut self) {
+        let horizon = self.cpus.iter().map(|cpu| cpu.horizon).max().unwrap_or_default();
+        for (waker, ring) in &mut self.wakes {
+            while let Some((at, entry)) = ring.next(horizon) {
+                let woken = match entry {
+                    Entry::Record(record) => self.decoder.decode(record),
+                    Entry::Loss => Some(Event::Loss),
+                };
+                for cpu in &mut self.cpus {
+                    cpu.wakes.extend(match woken {
+                        Some(Event::Waking(task)) if !cpu.replay.follows(&task) => None,
+                        Some(Event::Waking(task)) if cpu.number != *waker => {
+                            Some((at, Event::WakingFrom(*waker, task)))
+                        }
+                        event => event.map(|event| (at, event)),
+                    });
+                }
+            }
+        }
+        self.cpus.iter_mut().for_each(|cpu| cpu.wakes.make_contiguous().sort_by_key(|wake| wake.0));
+    }
+
     /// Call when the engines have ended, with the spikes that each could not hand over.
     pub fn close(&mut self, unqueued: &[Vec<LateCycle>]) {
         self.recording = None;
         self.pursue();
-        for cpu in &mut self.cpus {
-            cpu.replay_until(Instant::NEVER, &mut self.cases, &self.decoder, self.origin);
-        }
         for (case, unqueued) in self.cases.iter_mut().zip(unqueued) {
             for late in unqueued {
                 let why =
@@ -141,36 +174,39 @@ impl Inquiry {
 }
 
 impl TracedCpu {
-    /// Events are read only as far as all spikes are known; the rest wait in the kernel's buffer.
-    fn pursue(&mut self, cases: &mut [Case], decoder: &Decoder, origin: Instant) {
-        let mut horizon = Instant::NEVER;
+    fn take_spikes(&mut self, cases: &mut [Case]) {
+        self.horizon = Clock::Monotonic.now();
         for (thread, &case) in self.cases.iter().enumerate() {
             let case = &mut cases[case];
-            horizon = horizon.min(case.subject.monitor.settled() - case.offset);
+            self.horizon = self.horizon.min(case.subject.monitor.settled() - case.offset);
             for late in case.take_spikes() {
                 self.replay.expect(thread, late);
             }
         }
-        self.replay_until(horizon, cases, decoder, origin);
     }
 
-    fn replay_until(
-        &mut self,
-        horizon: Instant,
-        cases: &mut [Case],
-        decoder: &Decoder,
-        origin: Instant,
-    ) {
-        while let Some((at, entry)) = self.ring.next(horizon) {
+    /// Later events wait in the kernel's buffer, so memory stays constant.
+    fn replay_to_horizon(&mut self, cases: &mut [Case], decoder: &Decoder, origin: Instant) {
+        let mut wake_until = |replay: &mut Replay, then| {
+            let due = self.wakes.partition_point(|wake| wake.0 <= then);
+            self.wakes.drain(..due).for_each(|(at, wake)| replay.apply(at, wake));
+        };
+        while let Some((at, entry)) = self.ring.next(self.horizon) {
             let event = match entry {
                 Entry::Record(record) => decoder.decode(record),
                 Entry::Loss => Some(Event::Loss),
             };
-            if let Some(event) = event {
-                self.replay.apply(at, event);
+            match event {
+                Some(Event::Loss) => self.replay.apply(at, Event::Loss),
+                Some(event) => {
+                    wake_until(&mut self.replay, at);
+                    self.replay.apply(at, event);
+                }
+                None => {}
             }
         }
-        self.replay.advance(horizon);
+        wake_until(&mut self.replay, self.horizon);
+        self.replay.advance(self.horizon);
         for (thread, late, shares) in self.replay.finished.drain(..) {
             let case = &mut cases[self.cases[thread]];
             case.enter(origin, &late, shares.explain(&late, case.subject.has_work));

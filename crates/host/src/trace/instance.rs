@@ -1,46 +1,36 @@
-//! A trace instance of our own, which leaves the system's tracing as it is.
+//! Which events are recorded, and where.
 
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitCode, Stdio};
-use std::time::Duration;
+use std::path::Path;
 
 use tactum_core::CpuSet;
 use tactum_results::Limitation;
-use tactum_sys::tracefs::{TraceMount, open_without_blocking};
+use tactum_sys::tracefs::open_without_blocking;
 
-use super::events::{Decoder, ESSENTIAL, HELPFUL};
+use super::events::{Decoder, ESSENTIAL, HELPFUL, WAKING};
+use super::folder::Folder;
 use super::ring::{PageLayout, Ring};
 use super::tasks::Identity;
 
-/// The hidden first argument that makes the program a [`janitor_main`].
-pub const JANITOR_ARGUMENT: &str = "__trace-janitor";
-
-const PREFIX: &str = "tactum-";
-/// Per traced CPU: about a quarter of a second of the heaviest load.
-const BUFFER_KIB: &str = "4096";
+/// Per measured CPU: about a quarter of a second of the heaviest load.
+const ACTIVITY_KIB: &str = "4096";
+/// Per CPU of the machine: 7000 wake-ups.
+const WAKES_KIB: &str = "256";
 
 /// Records scheduling and interrupts on some CPUs, while a [`Recording`] lives.
 pub struct Tracer {
     decoder: Decoder,
     layout: PageLayout,
-    folder: Folder,
+    /// Everything that happens on the measured CPUs.
+    activity: Folder,
+    /// Only our own threads' wake-ups, but on every CPU: the kernel moves the timers of an
+    /// isolated CPU to another, and an interrupt that wakes a thread can arrive anywhere.
+    wakes: Folder,
 }
 
 /// Tracing stops when this is dropped.
-pub(super) struct Recording(File);
-
-/// The instance's folder, removed on drop or, if the process is killed, by the janitor.
-struct Folder {
-    path: PathBuf,
-    janitor: Option<Child>,
-    /// While a file in it is open the folder cannot be removed, which marks it as in use.
-    in_use: Option<File>,
-    _mount: TraceMount,
-}
+pub(super) struct Recording(Vec<File>);
 
 impl Tracer {
     pub fn open(cpus: &CpuSet) -> Result<Self, Limitation> {
@@ -60,24 +50,28 @@ impl Tracer {
     }
 
     fn set_up(cpus: &CpuSet) -> io::Result<Self> {
-        let folder = Folder::create()?;
-        let set = |file: &str, value: &str| fs::write(folder.path.join(file), value);
-        set("tracing_on", "0")?;
-        set("trace_clock", "mono")?;
-        set("tracing_cpumask", &mask(cpus))?;
-        set("buffer_size_kb", "16")?;
+        let instance = |kibibytes| {
+            let folder = Folder::create()?;
+            folder.set("tracing_on", "0")?;
+            folder.set("buffer_size_kb", kibibytes)?;
+            folder.set("trace_clock", "mono")?;
+            // The events carry the names that we need, so the kernel need not keep a table of them.
+            let _ = folder.set("options/record-cmd", "0");
+            Ok::<_, io::Error>(folder)
+        };
+        let (activity, wakes) = (instance("16")?, instance(WAKES_KIB)?);
+        activity.set("tracing_cpumask", &mask(cpus))?;
         for cpu in cpus.iter() {
-            set(&format!("per_cpu/cpu{cpu}/buffer_size_kb"), BUFFER_KIB)?;
+            activity.set(&format!("per_cpu/cpu{cpu}/buffer_size_kb"), ACTIVITY_KIB)?;
         }
-        // The events carry the names that we need, so the kernel need not keep a table of them.
-        let _ = set("options/record-cmd", "0");
 
-        let events = folder.path.join("events");
+        let events = activity.path.join("events");
         let mut decoder = Decoder::default();
         let mut enable = |event: &Path| {
             decoder.learn(&fs::read_to_string(event.join("format"))?)?;
             fs::write(event.join("enable"), "1")
         };
+        enable(&wakes.path.join("events").join(WAKING))?;
         ESSENTIAL.iter().try_for_each(|event| enable(&events.join(event)))?;
         // Which of these a kernel has depends on its architecture.
         let vectors = fs::read_dir(events.join("irq_vectors")).into_iter().flatten().flatten();
@@ -91,29 +85,43 @@ impl Tracer {
         let mut header = [0; 4096];
         let length = File::open(events.join("header_page"))?.read(&mut header)?;
         let layout = PageLayout::parse(&String::from_utf8_lossy(&header[..length]))?;
-        Ok(Self { decoder, layout, folder })
+        Ok(Self { decoder, layout, activity, wakes })
     }
 
-    /// Starts with an empty buffer. Wake-ups and faults are recorded for `threads` only.
+    /// Starts with empty buffers. Wake-ups and faults are recorded for `threads` only.
     pub(super) fn record(&self, threads: &[Identity]) -> io::Result<Recording> {
-        let path = &self.folder.path;
         let any = |test: fn(&Identity) -> String| {
             threads.iter().map(test).collect::<Vec<_>>().join(" || ")
         };
         // Without a filter there are merely more events.
-        let _ =
-            fs::write(path.join("events/sched/sched_waking/filter"), any(Identity::woken_filter));
-        let faults = path.join("events/exceptions/page_fault_user/filter");
-        let _ = fs::write(faults, any(Identity::current_filter));
-        fs::write(path.join("trace"), "")?;
-        let mut switch = File::options().write(true).open(path.join("tracing_on"))?;
-        switch.write_all(b"1")?;
-        Ok(Recording(switch))
+        let _ = self.wakes.set(&format!("events/{WAKING}/filter"), &any(Identity::woken_filter));
+        let _ = self
+            .activity
+            .set("events/exceptions/page_fault_user/filter", &any(Identity::current_filter));
+        let mut recording = Recording(Vec::new());
+        for folder in [&self.wakes, &self.activity] {
+            folder.set("trace", "")?;
+            recording.0.push(File::options().write(true).open(folder.path.join("tracing_on"))?);
+        }
+        recording.0.iter_mut().try_for_each(|switch| switch.write_all(b"1"))?;
+        Ok(recording)
     }
 
-    pub(super) fn ring(&self, cpu: usize) -> io::Result<Ring<File>> {
-        let pipe = self.folder.path.join(format!("per_cpu/cpu{cpu}/trace_pipe_raw"));
-        Ok(Ring::new(open_without_blocking(&pipe)?, self.layout))
+    pub(super) fn activity(&self, cpu: usize) -> io::Result<Ring<File>> {
+        self.ring(&self.activity.path.join(format!("per_cpu/cpu{cpu}")))
+    }
+
+    /// Of each CPU that is online.
+    pub(super) fn wakes(&self) -> io::Result<Vec<(usize, Ring<File>)>> {
+        let ring = |entry: fs::DirEntry| {
+            let cpu = entry.file_name().to_str()?.strip_prefix("cpu")?.parse().ok()?;
+            Some((cpu, self.ring(&entry.path()).ok()?))
+        };
+        Ok(fs::read_dir(self.wakes.path.join("per_cpu"))?.flatten().filter_map(ring).collect())
+    }
+
+    fn ring(&self, cpu_folder: &Path) -> io::Result<Ring<File>> {
+        Ok(Ring::new(open_without_blocking(&cpu_folder.join("trace_pipe_raw"))?, self.layout))
     }
 
     pub(super) fn decoder(&self) -> &Decoder {
@@ -123,76 +131,10 @@ impl Tracer {
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        let _ = self.0.write_all(b"0");
-    }
-}
-
-impl Folder {
-    fn create() -> io::Result<Self> {
-        let mount = TraceMount::open()?;
-        let instances = mount.path().join("instances");
-        remove_abandoned(&instances)?;
-        // Process ids repeat across containers, which share the kernel's instances.
-        let unique = tactum_sys::clock::Clock::Monotonic.now().0;
-        let name = format!("{PREFIX}{}-{unique}", std::process::id());
-        let path = instances.join(&name);
-        fs::create_dir(&path)?;
-        let in_use = File::open(path.join("tracing_on")).ok();
-        let janitor = Command::new("/proc/self/exe")
-            .arg0("tactum")
-            .args([JANITOR_ARGUMENT, &name])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn();
-        Ok(Self { path, janitor: janitor.ok(), in_use, _mount: mount })
-    }
-}
-
-impl Drop for Folder {
-    fn drop(&mut self) {
-        self.in_use = None;
-        let _ = fs::remove_dir(&self.path);
-        if let Some(janitor) = &mut self.janitor {
-            let _ = janitor.wait();
+        for switch in &mut self.0 {
+            let _ = switch.write_all(b"0");
         }
     }
-}
-
-/// Removes what was left when a process died together with its janitor. The kernel refuses to
-/// remove an instance that is in use; one that was just made may not be in use yet.
-fn remove_abandoned(instances: &Path) -> io::Result<()> {
-    let now = tactum_sys::clock::Clock::Monotonic.now().0;
-    for entry in fs::read_dir(instances)?.flatten() {
-        let name = entry.file_name();
-        let made = name
-            .to_str()
-            .and_then(|name| name.strip_prefix(PREFIX)?.split_once('-')?.1.parse().ok());
-        if made.is_some_and(|made: i64| now - made > 10_000_000_000) {
-            let _ = fs::remove_dir(entry.path());
-        }
-    }
-    Ok(())
-}
-
-/// Waits until the parent has gone, however it went, and removes its trace instance.
-pub fn janitor_main(arguments: &[OsString]) -> ExitCode {
-    let name = arguments.first().and_then(|name| name.to_str());
-    let name = name.filter(|name| name.starts_with(PREFIX) && !name.contains('/'));
-    let (Some(name), Ok(mount)) = (name, TraceMount::open()) else { return ExitCode::FAILURE };
-    // A service manager signals all processes at once, and this one must be the last to go.
-    tactum_sys::signal::block_in_this_thread();
-    let _ = io::copy(&mut io::stdin(), &mut io::sink());
-    let folder = mount.path().join("instances").join(name);
-    // The parent's other files may still be closing.
-    for _ in 0..100 {
-        if fs::remove_dir(&folder).is_ok() || !folder.exists() {
-            return ExitCode::SUCCESS;
-        }
-        std::thread::sleep(Duration::from_millis(50));
-    }
-    ExitCode::FAILURE
 }
 
 /// The kernel's notation: hexadecimal, in groups of 32 bits.

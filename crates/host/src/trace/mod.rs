@@ -6,6 +6,7 @@
 mod blame;
 mod estimate;
 mod events;
+mod folder;
 mod format;
 mod inquiry;
 mod instance;
@@ -20,9 +21,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+pub use folder::{JANITOR_ARGUMENT, janitor_main};
 use inquiry::Inquiry;
 pub use inquiry::Subject;
-pub use instance::{JANITOR_ARGUMENT, Tracer, janitor_main};
+pub use instance::Tracer;
 pub use ledger::Ledger;
 use tactum_core::Instant;
 use tactum_rt::LateCycle;

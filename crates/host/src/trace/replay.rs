@@ -81,6 +81,10 @@ impl Replay {
         self.threads[thread].pending.push_back(window);
     }
 
+    pub fn follows(&self, task: &Task) -> bool {
+        self.threads.iter().any(|thread| thread.identity.is(task))
+    }
+
     /// Nothing changed on the CPU up to `then`.
     pub fn advance(&mut self, then: Instant) {
         for (index, thread) in self.threads.iter_mut().enumerate() {
@@ -143,6 +147,12 @@ impl Thread {
             (Event::Waking(task), State::Left(_)) if self.identity.is(task) => {
                 self.state = State::Runnable;
             }
+            (Event::WakingFrom(cpu, task), State::Left(_)) if self.identity.is(task) => {
+                self.state = State::Runnable;
+                if let Some(window) = self.pending.front_mut() {
+                    window.shares.move_timer_to(*cpu);
+                }
+            }
             (Event::Idle(_), State::Runnable) => self.state = State::Throttled,
             (Event::PageFault, State::Running) => {
                 // A fault has no event for its end, so it answers for the rest of the wait.
@@ -178,7 +188,11 @@ impl Cpu {
             Event::SoftirqEntry(vector) => self.softirq = Some(vector),
             Event::SoftirqExit => self.softirq = None,
             Event::Idle(state) => self.idle_state = Some(state),
-            Event::Waking(_) | Event::PageFault | Event::Nmi(_) | Event::Loss => {}
+            Event::Waking(_)
+            | Event::WakingFrom(..)
+            | Event::PageFault
+            | Event::Nmi(_)
+            | Event::Loss => {}
         }
     }
 

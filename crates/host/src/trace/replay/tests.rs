@@ -130,6 +130,21 @@ fn a_late_timer_says_whether_the_cpu_was_idle() {
 }
 
 #[test]
+fn a_timer_that_the_kernel_moved_to_another_cpu_is_followed_there() {
+    let hog = task(9, "hog", 9);
+    let woken_at = |micros| {
+        let events = [
+            (500, switch(ours(), Leaves::Asleep, hog)),
+            (micros, Event::WakingFrom(0, ours())),
+            (3_000, switch(hog, Leaves::Asleep, ours())),
+        ];
+        explain(sleeping(3_002), vec![], &events)
+    };
+    assert_blames(woken_at(1_005), Cause::Task, Some("hog"), "2 ms");
+    assert_blames(woken_at(2_900), Cause::LateTimer, Some("CPU 0"), "1.9 ms on CPU 0");
+}
+
+#[test]
 fn an_ordinary_threads_timer_that_waits_for_a_kernel_thread_is_not_late() {
     let (own, hog) = (task(7, "tactum-rt", 120), task(9, "hog", 9));
     let events = [
