@@ -14,6 +14,7 @@
 //! assert_eq!(b.receive(8, &mut |received| assert_eq!(received.frame, [7; 60])), Ok(1));
 //! ```
 
+pub mod capture;
 mod faults;
 mod hub;
 mod inbox;
