@@ -5,15 +5,17 @@ pub mod compare;
 mod host;
 pub mod import;
 mod input;
+mod network;
 mod result;
 mod run;
 mod series;
-mod verdict;
 pub mod store;
+mod verdict;
 
 pub use cause::Cause;
 pub use host::{Finding, Host, Standing};
 pub use input::{InputError, read_text};
+pub use network::{Event, Node, StateChange};
 pub use result::{CycleSearch, FORMAT, Hold, ResultFile, Summary, Trial, Verdict};
 pub use run::{
     CauseTotal, Check, Environment, KernelMessage, Limitation, LoadWork, Run, Spike, Status,

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tactum_core::Nanos;
 
-use crate::Series;
+use crate::{Event, Node, Series};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
@@ -68,6 +68,15 @@ pub struct Run {
     #[serde(default)]
     pub load_work: Vec<LoadWork>,
     pub environment: Option<Environment>,
+    /// The nodes of a network, by rising id.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<Node>,
+    /// What happened, in order: the first 500 of each kind.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<Event>,
+    /// How many more there were of each kind.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub events_dropped: BTreeMap<String, u64>,
 }
 
 #[derive(
@@ -184,9 +193,11 @@ pub struct KernelMessage {
 }
 
 impl Run {
-    /// The series by which a run is judged: `lateness`, or else `wakeup`, or else the first.
+    /// The series by which a run is judged: `lateness`, `wakeup`, `soc_jitter`, or else the first.
     pub fn main_series(&self) -> Option<(&str, &Series)> {
-        let named = ["lateness", "wakeup"].iter().find_map(|name| self.series.get_key_value(*name));
+        let named = ["lateness", "wakeup", "soc_jitter"]
+            .iter()
+            .find_map(|name| self.series.get_key_value(*name));
         named.or(self.series.first_key_value()).map(|(name, series)| (name.as_str(), series))
     }
 

@@ -43,8 +43,14 @@ pub struct Timeline {
 impl Series {
     /// What has been recorded so far.
     pub fn read(histogram: &HistogramReader, timeline: &TimelineReader) -> Self {
-        let samples = histogram.read();
         let worst = timeline.read().into_iter().map(|worst| worst.map(|worst| worst.0));
+        let timeline = Timeline { step_ns: timeline.step().0, max_ns: worst.collect() };
+        Self { timeline: Some(timeline), ..Self::of(histogram) }
+    }
+
+    /// The same without a timeline.
+    pub fn of(histogram: &HistogramReader) -> Self {
+        let samples = histogram.read();
         let bucket = |&(low, high, count): &(Nanos, Nanos, u64)| Bucket(low.0, high.0, count);
         let mut series = Self {
             count: samples.count,
@@ -54,7 +60,6 @@ impl Series {
                 .map(|(min, max)| (samples.sum / samples.count as i64).clamp(min, max).0),
             max_ns: samples.range.map(|(_, max)| max.0),
             histogram: samples.buckets.iter().map(bucket).collect(),
-            timeline: Some(Timeline { step_ns: timeline.step().0, max_ns: worst.collect() }),
             ..Self::default()
         };
         [series.p50_ns, series.p99_ns, series.p999_ns] =

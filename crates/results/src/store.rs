@@ -20,6 +20,13 @@ pub fn now() -> String {
     jiff::Zoned::now().strftime(RFC_3339).to_string()
 }
 
+/// A time since the Unix epoch in RFC 3339 notation, in UTC.
+pub fn unix_time(at: tactum_core::Instant) -> Option<String> {
+    jiff::Timestamp::from_nanosecond(at.0.into())
+        .ok()
+        .map(|time| time.strftime(RFC_3339).to_string())
+}
+
 /// The JSON Schema of `result.json`.
 pub fn schema() -> String {
     json::pretty(&schemars::schema_for!(crate::ResultFile))

@@ -3,6 +3,7 @@
 mod chart;
 mod comparison;
 mod figures;
+mod network;
 mod page;
 mod result;
 mod scale;

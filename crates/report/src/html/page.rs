@@ -67,6 +67,7 @@ pub enum Block {
         table: Table,
     },
     Figure(Figure),
+    Lanes(super::network::Lanes),
     Findings(Vec<Finding>),
     /// Printed on one page if it fits.
     Together(Vec<Block>),

@@ -6,6 +6,7 @@ use tactum_core::text;
 use tactum_results::{Finding, Host, ResultFile, Run, Standing};
 
 use super::figures;
+use super::network;
 use super::page::{Block, Part, Verdict, headed, introduced, sections, table};
 use crate::case::{Case, Naming};
 use crate::findings::{tally, worst_first};
@@ -54,13 +55,24 @@ pub fn part(result: &ResultFile) -> Part {
             ("Overview", overview),
             ("Shortest cycle", searches.collect()),
             ("Distributions", introduced(READING_CHARTS, figures::by_load(result))),
+            ("States over time", network::states(result)),
+            ("Events", network::events(result)),
+            ("Nodes", network::nodes(result)),
+            ("Devices", network::identities(result)),
             ("Spikes by cause", spikes),
             ("Checks", checks(result)),
             ("Counters", table(details::counters(&cases, naming))),
             ("What the loads did", table(details::loads(&cases, naming))),
             ("Environment", environment),
             ("Audit", per_host(result, audit)),
-            ("Host", per_host(result, host)),
+            (
+                "Host",
+                if result.runs.iter().any(Run::is_capture) {
+                    vec![]
+                } else {
+                    per_host(result, host)
+                },
+            ),
             ("Command and settings", command(result)),
         ]),
     }

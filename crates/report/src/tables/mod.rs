@@ -2,6 +2,7 @@
 
 pub mod comparison;
 pub mod details;
+pub mod network;
 pub mod runs;
 pub mod verdict;
 

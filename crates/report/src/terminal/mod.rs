@@ -7,11 +7,13 @@ use tactum_results::{Finding, ResultFile, Standing};
 
 use crate::case::{Case, Naming};
 use crate::findings::{tally, worst_first};
-use crate::tables::{self, Cell, Times, Tone, cell, details, runs, verdict};
+use crate::tables::{self, Cell, Times, Tone, cell, details, network, runs, verdict};
 use screen::Screen;
 
 /// How many findings [`audit_brief`] names.
 const MOST_BRIEF_FINDINGS: usize = 5;
+const MOST_NODES: usize = 20;
+const MOST_EVENTS_OF_A_KIND: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Style {
@@ -29,6 +31,14 @@ pub fn result(result: &ResultFile, style: Style) -> String {
     screen.table(&runs::other_series(result, times));
     if naming.workload {
         screen.table(&details::counters(&Case::all(result), naming));
+    }
+    for run in &result.runs {
+        let title = |what| match result.runs.len() {
+            1 => String::from(what),
+            _ => format!("{what}: {}", naming.run(run)),
+        };
+        screen.titled_table(&title("Nodes"), &network::nodes(run, times, MOST_NODES));
+        screen.titled_table(&title("Events"), &network::events(run, MOST_EVENTS_OF_A_KIND));
     }
     for search in &result.searches {
         screen.titled_table(&verdict::search_title(search), &verdict::trials(search));

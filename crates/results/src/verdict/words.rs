@@ -7,7 +7,7 @@ use tactum_core::{Nanos, Share};
 
 use super::caveats::sentences;
 use super::{distinct, listed, total};
-use crate::{Cause, CauseTotal, Check, Hold, ResultFile, Run, Standing, Verdict};
+use crate::{Cause, CauseTotal, Check, Hold, Node, ResultFile, Run, Standing, Verdict};
 
 pub(super) fn headline(result: &ResultFile, holds: &[Hold]) -> String {
     let cycles = counted(total(result.measured_runs().map(|run| run.cycles)), "cycle");
@@ -107,7 +107,25 @@ pub(super) fn seen(result: &ResultFile) -> Vec<String> {
         let runs: Vec<_> = result.measured_runs().filter(|run| kind(run) == wanted).collect();
         seen_in(&runs)
     };
-    distinct(result.measured_runs().map(kind)).into_iter().filter_map(of_kind).collect()
+    let figures = distinct(result.measured_runs().map(kind)).into_iter().filter_map(of_kind);
+    figures.chain(result.measured_runs().filter_map(seen_on_network)).collect()
+}
+
+fn seen_on_network(run: &Run) -> Option<String> {
+    let nodes = || run.nodes.iter().filter(|node| node.role != Node::MANAGING);
+    nodes().next()?;
+    let mut text = format!(
+        "Operational at the end: {} of {} ({}).",
+        nodes().filter(|node| node.is_operational()).count(),
+        counted(nodes().count() as u64, "node"),
+        run.circumstances()
+    );
+    let counts = run.event_counts();
+    let events = counts.iter().map(|(kind, count)| format!("{kind} {}", grouped(*count)));
+    if !counts.is_empty() {
+        text += &format!(" Events: {}.", Vec::from_iter(events).join(", "));
+    }
+    Some(text)
 }
 
 fn seen_in(runs: &[&Run]) -> Option<String> {
@@ -204,7 +222,8 @@ pub(super) fn advice(result: &ResultFile) -> Vec<String> {
             sentences(&format!("{}: {}\n{}", finding.title, finding.found, finding.fix))
         }));
     }
-    let longest = result.measured_runs().filter_map(|run| run.duration_ns).max();
+    let own = result.measured_runs().filter(|run| !run.is_capture());
+    let longest = own.filter_map(|run| run.duration_ns).max();
     if result.verdict != Verdict::Fail
         && longest.is_some_and(|longest| Nanos(longest) < Nanos::from_secs(1_800))
     {
