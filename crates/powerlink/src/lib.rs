@@ -1,5 +1,6 @@
 //! Ethernet POWERLINK V2. Nothing here does I/O: frames and the time go in, frames come out.
 
+pub mod analyze;
 pub mod dictionary;
 pub mod network;
 pub mod pdo;

@@ -9,6 +9,7 @@ mod import;
 mod latency;
 mod measure;
 mod output;
+mod powerlink;
 mod qualify;
 mod report;
 mod timer;
@@ -50,6 +51,9 @@ enum Command {
     Report(report::Arguments),
     /// Set two results side by side
     Compare(compare::Arguments),
+    /// Ethernet POWERLINK
+    #[command(subcommand)]
+    Powerlink(powerlink::Command),
     /// Print the JSON Schema of result.json
     Schema,
 }
@@ -62,6 +66,7 @@ pub fn main(arguments: &[OsString]) -> ExitCode {
         Command::Import(arguments) => import::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Compare(arguments) => compare::run(arguments),
+        Command::Powerlink(command) => powerlink::run(command),
         Command::Schema => console::print(&tactum_results::store::schema()).map(|()| Outcome::Done),
     };
     failure::exit_code(outcome)
