@@ -45,11 +45,14 @@ impl Source {
 
     /// Reads a file in any [encoding that people use](text::decode).
     pub fn read(path: &Path) -> Result<Self, Diagnostic> {
-        let name = path.display().to_string();
-        let whole = Place::file(&name);
+        Self::decode(&path.display().to_string(), &Self::read_bytes(path, Self::SIZE_LIMIT)?)
+    }
+
+    /// For a file that may be binary, or larger than usual.
+    pub fn read_bytes(path: &Path, limit: Bytes) -> Result<Vec<u8>, Diagnostic> {
+        let whole = Place::file(&path.display().to_string());
         let mut bytes = Vec::new();
-        let read = File::open(path)
-            .and_then(|file| file.take(Self::SIZE_LIMIT.0 + 1).read_to_end(&mut bytes));
+        let read = File::open(path).and_then(|file| file.take(limit.0 + 1).read_to_end(&mut bytes));
         if let Err(error) = read {
             let fix = match error.kind() {
                 io::ErrorKind::NotFound => "check the path",
@@ -59,15 +62,20 @@ impl Source {
             };
             return Err(whole.error(format!("cannot be read: {error}"), fix));
         }
-        if bytes.len() as u64 > Self::SIZE_LIMIT.0 {
-            let cause = format!("is larger than {}", Self::SIZE_LIMIT);
+        if bytes.len() as u64 > limit.0 {
+            let cause = format!("is larger than {limit}");
             return Err(whole.error(cause, "check that it is the right file"));
         }
-        let text = text::decode(&bytes);
+        Ok(bytes)
+    }
+
+    pub fn decode(name: &str, bytes: &[u8]) -> Result<Self, Diagnostic> {
+        let text = text::decode(bytes);
         if text.contains('\0') {
+            let whole = Place::file(name);
             return Err(whole.error("is not a text file", "check that it is the right file"));
         }
-        Ok(Self::new(&name, &text))
+        Ok(Self::new(name, &text))
     }
 
     /// Keeps secrets out of messages: of each line for which `holds_secret` is true only the first
@@ -125,7 +133,8 @@ fn cut_after(line: &str, kept: usize) -> Arc<str> {
 }
 
 impl Place {
-    fn file(name: &str) -> Self {
+    /// A whole file, which need not be text.
+    pub fn file(name: &str) -> Self {
         let file = text::printable(name).into();
         Self { file, line: 0, column: 0, width: 0, text: Line::default() }
     }

@@ -2,6 +2,7 @@
 
 pub mod analyze;
 pub mod dictionary;
+pub mod files;
 pub mod network;
 pub mod pdo;
 pub mod queue;

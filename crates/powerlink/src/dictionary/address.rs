@@ -1,5 +1,7 @@
 //! The addresses that the protocol gives a meaning.
 
+use tactum_core::signal::ScalarType;
+
 use crate::wire::Address;
 
 impl Address {
@@ -53,12 +55,17 @@ impl Address {
         Self::new(0x1F9B, node)
     }
 
-    /// Reads `1F98/8`, `0x1F98/0x08`, `1F98.8` or `1006`. Both parts are always hexadecimal.
+    /// Reads `0x1F98/10`, `1F98/0x0A` or `1006`. The index is always hexadecimal; the sub-index is
+    /// decimal unless it starts with `0x`.
     pub fn parse(text: &str) -> Option<Self> {
         let (index, sub) = text.split_once(['/', '.']).unwrap_or((text, "0"));
         let index = u16::try_from(hexadecimal(index)?).ok().filter(|index| *index >= 0x1000)?;
-        Some(Self::new(index, u8::try_from(hexadecimal(sub)?).ok()?))
+        Some(Self::new(index, sub_index(sub)?))
     }
+}
+
+pub(super) fn sub_index(text: &str) -> Option<u8> {
+    ScalarType::U8.parse(text).ok().map(|value| value.to_bits() as u8)
 }
 
 /// With or without `0x`.

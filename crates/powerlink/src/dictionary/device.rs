@@ -6,7 +6,7 @@ use tactum_config::closest;
 use tactum_core::signal::ScalarType;
 use tactum_core::{Nanos, text};
 
-use super::address::hexadecimal;
+use super::address::sub_index;
 use super::{Address, Entry};
 use crate::wire::AbortCode;
 
@@ -136,7 +136,7 @@ impl Device {
                 (Some(address), Some(_)) => entry.address == address,
                 (Some(address), None) => entry.address.index == address.index && !is_count,
                 (None, Some((object, sub))) if named(&entry.object, object) => {
-                    named(&entry.name, sub) || hexadecimal(sub) == Some(entry.address.sub.into())
+                    named(&entry.name, sub) || sub_index(sub) == Some(entry.address.sub)
                 }
                 (None, _) => (named(&entry.object, name) && !is_count) || named(&entry.name, name),
             }
@@ -158,7 +158,10 @@ impl Device {
 
     fn suggestion(&self, name: &str, address: Option<Address>) -> String {
         if let Some([.., last]) = address.map(|address| self.object(address.index)) {
-            return format!("the object ends at {}; sub-indices are hexadecimal", last.address);
+            return format!(
+                "the object ends at {}; a hexadecimal sub-index needs `0x`",
+                last.address
+            );
         }
         let mut names: Vec<String> = Vec::new();
         for entry in &self.entries {
@@ -168,7 +171,8 @@ impl Device {
             }
         }
         closest(name, names.iter().map(String::as_str)).map_or(
-            "give a name from its device file, or an address such as `6000/1`".into(),
+            "give a name from its device file, or an address such as `0x6000/1` or `0x2100/0x1E`"
+                .into(),
             |known| format!("did you mean `{known}`?"),
         )
     }

@@ -12,6 +12,7 @@ mod standard;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
+pub(crate) use address::hexadecimal;
 pub use data_type::DataType;
 pub use device::{Device, Field, NameError, Write};
 pub use entry::{Access, Entry, Limits, Mappable};

@@ -13,7 +13,7 @@ const MN_SENDS_PRES: u32 = 0x8000_1001;
 /// In 1F81: valid, is a controlled node, exists.
 const IS_CN: u32 = 0x8000_0003;
 
-/// A node with its data laid out as if it were polled.
+/// A node with its data laid out as if it were polled, and its name not yet in its signals'.
 #[derive(Clone, Debug)]
 pub(crate) struct Draft {
     pub node: Node,
@@ -26,6 +26,13 @@ pub(crate) struct Draft {
     pub soc_tolerance: Option<Nanos>,
     /// For lost SoC, SoA and PReq.
     pub threshold: u32,
+}
+
+/// What a listener has to know about a PRes.
+struct Sender {
+    id: NodeId,
+    limit: u16,
+    version: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -63,7 +70,7 @@ impl Draft {
         };
         *mappings = data.mappings();
         let signal = |byte: u16| Signal {
-            name: format!("{}.{word}{}", self.node.name, byte + 1),
+            name: format!("{word}{}", byte + 1),
             safe: Value::U8(0),
             bit_offset: byte * 8,
             bit_len: 8,
@@ -72,7 +79,7 @@ impl Draft {
         *signals = (0..data.bytes).map(signal).collect();
     }
 
-    fn finish(self, network: &Network, pres_limits: &[(NodeId, u16)]) -> Node {
+    fn finish(self, network: &Network, senders: &[Sender]) -> Node {
         let Self { node, transmit, receive, cross_traffic, parameters, .. } = &self;
         let own = NodeId(if node.schedule == Schedule::Chained { NodeId::MN.0 } else { 0 });
         let mut sources =
@@ -93,6 +100,9 @@ impl Draft {
         for (flow, number, source, mappings) in channels {
             if flow == Flow::Receive && !mappings.is_empty() {
                 map.push(Write::new(flow.node_address(number), [source.0]));
+                if let Some(sender) = senders.iter().find(|sender| sender.id == source) {
+                    map.push(Write::new(flow.version_address(number), [sender.version]));
+                }
             }
             if node.has_fixed_mapping(flow, number) {
                 continue;
@@ -109,7 +119,7 @@ impl Draft {
                 enable.push(Write::new(count, [mappings.len() as u8]));
             }
         }
-        let settings = self.settings(network, pres_limits);
+        let settings = self.settings(network, senders);
         let all = [disable, settings, parameters.clone(), map, enable].concat();
         let writes = all.into_iter().filter(|write| node.can_write(write.address)).collect();
         let listens_to = cross_traffic.iter().map(|(id, _)| *id).collect();
@@ -118,7 +128,7 @@ impl Draft {
         node
     }
 
-    fn settings(&self, network: &Network, pres_limits: &[(NodeId, u16)]) -> Vec<Write> {
+    fn settings(&self, network: &Network, senders: &[Sender]) -> Vec<Write> {
         let node = &self.node;
         let word = |address, value: i64| Write::new(address, (value as u32).to_le_bytes());
         let half = |address, value: u16| Write::new(address, value.to_le_bytes());
@@ -157,7 +167,7 @@ impl Draft {
             }
             _ => {}
         }
-        for (id, limit) in pres_limits {
+        for Sender { id, limit, .. } in senders {
             if self.cross_traffic.iter().any(|(source, _)| source == id) {
                 writes.push(word(Address::assignment_of(id.0), IS_CN.into()));
                 writes.push(half(Address::pres_limit_of(id.0), *limit));
@@ -215,6 +225,9 @@ impl Network {
         let limit = |bytes: usize| (bytes as u16).max(MIN_PAYLOAD_LIMIT);
         let mut chained_bytes = 0;
         for Draft { node, transmit, receive, .. } in &mut drafts {
+            for signal in node.inputs.iter_mut().chain(&mut node.outputs) {
+                signal.name = format!("{}.{}", node.name, signal.name);
+            }
             node.pres_limit = limit(extent(transmit));
             if node.schedule == Schedule::Chained {
                 let shift = chained_bytes as u16 * 8;
@@ -222,12 +235,20 @@ impl Network {
                 receive.iter_mut().for_each(|mapping| mapping.bit_offset += shift);
                 node.outputs.iter_mut().for_each(|signal| signal.bit_offset += shift);
                 self.pres_mn_limit = Some(limit(chained_bytes));
+                self.pres_mn_version = node.preq_version;
             } else {
                 node.preq_limit = limit(extent(receive));
             }
         }
-        let limits: Vec<_> = drafts.iter().map(|d| (d.node.id, d.node.pres_limit)).collect();
-        self.nodes = drafts.into_iter().map(|draft| draft.finish(&self, &limits)).collect();
+        let senders: Vec<_> = drafts
+            .iter()
+            .map(|d| Sender {
+                id: d.node.id,
+                limit: d.node.pres_limit,
+                version: d.node.pres_version,
+            })
+            .collect();
+        self.nodes = drafts.into_iter().map(|draft| draft.finish(&self, &senders)).collect();
         self
     }
 }

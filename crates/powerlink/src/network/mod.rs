@@ -1,5 +1,6 @@
 //! A network as the managing node runs it, whatever file it came from.
 
+mod budget;
 mod derive;
 mod image;
 mod node;
@@ -7,7 +8,9 @@ mod simulated;
 
 use tactum_core::Nanos;
 
+pub use budget::{Budget, CycleTooShort, Phase};
 pub use derive::UniformError;
+pub(crate) use derive::{Draft, extent};
 pub use image::{NetworkImage, NodePlans};
 pub use node::{Identity, Node, Schedule, Stamp};
 
