@@ -168,6 +168,18 @@ impl Dictionary {
         }
     }
 
+    /// The stored parameters that differ from their defaults.
+    pub fn stored(&self) -> impl Iterator<Item = (Address, &[u8])> {
+        self.device.entries().iter().enumerate().filter_map(|(at, entry)| {
+            let value = &self.stored.bytes[self.room(at)][..self.stored.lengths[at] as usize];
+            let is_default = value.len() == entry.data_type.size().unwrap_or(entry.default.len())
+                && value
+                    .strip_prefix(&*entry.default)
+                    .is_some_and(|rest| rest.iter().all(|b| *b == 0));
+            (!is_default).then_some((entry.address, value))
+        })
+    }
+
     /// Makes the next reset load the defaults.
     pub fn forget_stored(&mut self) {
         for (at, entry) in self.device.entries().iter().enumerate() {

@@ -94,6 +94,8 @@ impl Device {
     fn add_identity(&mut self) {
         self.add_variable(0x1000, ("NMT_DeviceType_U32", U32, Const, CIA_401));
         self.add_variable(0x1001, ("ERR_ErrorRegister_U8", U8, ReadOnly, 0));
+        let error = member(0x1003, "ERR_History_ADOM", ("ErrorEntry_DOM", Domain, ReadOnly, 0));
+        self.add_array(&Entry { capacity: 20, ..error }, 12, ReadOnly);
         self.add_variable(0x1006, ("NMT_CycleLen_U32", U32, ReadWrite, 1000));
         self.add_text(0x1008, "NMT_ManufactDevName_VS", Const, "tactum CN");
         self.add_text(0x1009, "NMT_ManufactHwVers_VS", Const, "Linux");
