@@ -14,13 +14,30 @@ use proptest::test_runner::{Config, RngSeed};
 #[must_use]
 pub fn need(present: bool, what: &str) -> bool {
     if !present {
-        let thread = std::thread::current();
-        let test = thread.name().unwrap_or("a test");
-        assert!(std::env::var_os("CI").is_none(), "{test} needs {what}");
-        // Not `eprintln!`, whose output the test harness would swallow.
-        let _ = writeln!(std::io::stderr(), "SKIPPED {test}: needs {what}");
+        assert!(std::env::var_os("CI").is_none(), "this test needs {what}");
+        announce_skip(what);
     }
     present
+}
+
+fn announce_skip(what: &str) {
+    let thread = std::thread::current();
+    let test = thread.name().unwrap_or("a test");
+    // Not `eprintln!`, whose output the test harness would swallow.
+    let _ = writeln!(std::io::stderr(), "SKIPPED {test}: needs {what}");
+}
+
+/// The folder of a peer that no distribution packages, and that was built from its source.
+/// Only a test that needs one may be skipped in CI. A variable that names no folder is a failure.
+pub fn built_peer(variable: &str) -> Option<PathBuf> {
+    let Some(folder) = std::env::var_os(variable).filter(|folder| !folder.is_empty()) else {
+        announce_skip(&format!("a peer built from source, in the folder ${variable}"));
+        return None;
+    };
+    // Cargo runs tests in their crate's folder, and not where it was started.
+    let folder = workspace().join(folder);
+    assert!(folder.is_dir(), "${variable} names {}, which is no folder", folder.display());
+    Some(folder)
 }
 
 pub fn is_root() -> bool {
