@@ -193,12 +193,29 @@ pub struct KernelMessage {
 }
 
 impl Run {
-    /// The series by which a run is judged: `lateness`, `wakeup`, `soc_jitter`, or else the first.
+    /// The series by which a run is judged: `lateness`, `wakeup`, `soc_jitter`, the worst of the
+    /// real-time round trips, or else the first.
     pub fn main_series(&self) -> Option<(&str, &Series)> {
         let named = ["lateness", "wakeup", "soc_jitter"]
             .iter()
             .find_map(|name| self.series.get_key_value(*name));
-        named.or(self.series.first_key_value()).map(|(name, series)| (name.as_str(), series))
+        let worst_trip = || {
+            let trips = self.real_time_round_trips();
+            let measured = trips.filter_map(|name| self.series.get_key_value(&name));
+            measured.max_by_key(|(_, series)| series.max_ns)
+        };
+        let main = named.or_else(worst_trip).or(self.series.first_key_value());
+        main.map(|(name, series)| (name.as_str(), series))
+    }
+
+    /// The series that a TSN reference's cyclic classes have, or would have had a frame returned.
+    pub fn real_time_round_trips(&self) -> impl Iterator<Item = String> {
+        const BURSTS: [&str; 5] = ["Rta", "Dcp", "Lldp", "UdpHigh", "UdpLow"];
+        let measures = self.workload == Workload::Tsn && self.role.as_deref() == Some("reference");
+        let classes = self.counters.keys().filter_map(|name| name.strip_suffix(".received"));
+        classes
+            .filter(move |class| measures && !BURSTS.contains(class))
+            .map(|class| format!("{class}.rtt"))
     }
 
     /// `sleep`, `hybrid` or `spin`.

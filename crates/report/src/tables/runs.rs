@@ -86,14 +86,16 @@ pub fn remarks(case: &Case) -> Vec<String> {
 
 fn figures(case: &Case, times: Times) -> Vec<Cell> {
     let missed = case.runs.iter().filter_map(|run| run.missed).reduce(u64::saturating_add);
-    let cycles = grouped(total(case.runs.iter().map(|run| run.cycles)));
+    let cycles = total(case.runs.iter().map(|run| run.cycles));
+    // RTC-Testbench's files count neither the cycles that ran nor those that did not.
+    let cycles = (cycles > 0 || missed.is_some()).then(|| grouped(cycles));
     // Only its number tells an imported thread from the next if it was not pinned.
     let unpinned = case.runs.len() == 1 && case.first().cpu.is_none();
     let thread = case.first().settings.get("thread").filter(|_| unpinned);
     let mut cells = vec![
         known(thread),
         known(case.cpus()),
-        cell(cycles),
+        known(cycles),
         known(missed.map(grouped)).toned_if(missed > Some(0), Tone::Warn),
     ];
     for name in CYCLE_SERIES {

@@ -9,8 +9,17 @@ use super::caveats::sentences;
 use super::{distinct, listed, total};
 use crate::{Cause, CauseTotal, Check, Hold, Node, ResultFile, Run, Standing, Verdict};
 
+/// How much was measured: cycles, or frames where the source counts no cycles.
+fn extent(runs: &[&Run]) -> String {
+    let frames = runs.iter().filter_map(|run| u64::try_from(*run.counters.get("received")?).ok());
+    match (total(runs.iter().map(|run| run.cycles)), frames.max()) {
+        (0, Some(frames)) => counted(frames, "received frame"),
+        (cycles, _) => counted(cycles, "cycle"),
+    }
+}
+
 pub(super) fn headline(result: &ResultFile, holds: &[Hold]) -> String {
-    let cycles = counted(total(result.measured_runs().map(|run| run.cycles)), "cycle");
+    let cycles = extent(&Vec::from_iter(result.measured_runs()));
     let ordinary = result.measured_runs().any(|run| run.realtime == Some(false));
     let proviso = if ordinary { ", but not in real time" } else { "" };
     let excess = |check: &Check| {
@@ -152,9 +161,8 @@ fn seen_in(runs: &[&Run]) -> Option<String> {
             grouped(missed),
             counted(total([cycles, missed]), "cycle")
         ),
-        None => {
-            format!("{text}, in {}. How many were missed is not known.", counted(cycles, "cycle"))
-        }
+        None if cycles == 0 => format!("{text}, in {}.", extent(runs)),
+        None => format!("{text}, in {}. How many were missed is not known.", extent(runs)),
     })
 }
 

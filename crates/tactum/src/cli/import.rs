@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use tactum_core::Nanos;
+use tactum_results::Workload;
 use tactum_results::import::{self, Options, Unit};
 
 use super::console::Console;
@@ -13,7 +14,7 @@ use super::output::OutputFlags;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// What cyclictest printed or wrote: status lines, samples, a histogram or JSON
+    /// cyclictest's status lines, samples, histogram or JSON; RTC-Testbench's log or histogram
     file: PathBuf,
     /// The unit of the latencies, where the file does not record it [default: us]
     #[arg(long, value_name = "us|ns")]
@@ -27,7 +28,8 @@ pub struct Arguments {
     /// What to call the machine
     #[arg(long, value_name = "NAME")]
     host: Option<String>,
-    /// The requirement: the worst latency allowed. Exit status 1 if it was missed
+    /// The requirement: the worst latency, or round trip of a real-time TSN class, allowed.
+    /// Exit status 1 if it was missed
     #[arg(long, value_name = "T", value_parser = flags::positive_time)]
     budget: Option<Nanos>,
     #[command(flatten)]
@@ -38,8 +40,18 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     let Arguments { file, unit, cycle, load, host, budget, output } = arguments;
     let mut result = import::import(&file, &Options { unit, cycle, load, host })?;
     for run in &mut result.runs {
-        if let (Some(budget), Some((series, _))) = (budget, run.main_series()) {
-            let series = series.to_owned();
+        let Some(budget) = budget else { break };
+        let judged: Vec<_> = match run.workload {
+            Workload::Tsn => run.real_time_round_trips().collect(),
+            _ => run.main_series().map(|(name, _)| name.to_owned()).into_iter().collect(),
+        };
+        if judged.is_empty() && run.workload == Workload::Tsn {
+            return Err(Failure::bad_input(
+                format!("{} has no round trip of a real-time class to judge", file.display()),
+                "import the reference's log or histogram, or leave out --budget",
+            ));
+        }
+        for series in judged {
             run.settings.insert("budget_ns".into(), budget.0.into());
             run.require_at_most(&series, budget);
         }

@@ -45,7 +45,7 @@ enum Command {
     Latency(latency::Arguments),
     /// Show what in this machine's set-up can cause latency, and how to fix it
     Audit(audit::Arguments),
-    /// Turn another tool's output into a result
+    /// Turn the output of cyclictest or RTC-Testbench into a result
     Import(import::Arguments),
     /// Render results as text, HTML, JUnit XML or CSV
     Report(report::Arguments),

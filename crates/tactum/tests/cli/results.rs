@@ -34,6 +34,35 @@ fn imported_results_are_judged_rendered_and_compared() {
     place.run("compare plain rt --fail-on-regression --json").expect_status(0).json();
 }
 
+/// One line of RTC-Testbench's log, from each class's name, received frames and worst round trip.
+fn testbench_log(classes: &[(&str, u32, u32)]) -> String {
+    let fields = |(class, received, worst): &(&str, u32, u32)| {
+        format!(
+            "{class}Sent=100 | {class}Received={received} | {class}RttMin=1500 [us] | \
+             {class}RttMax={worst} [us] | {class}RttAvg=1500.000000 [us] | "
+        )
+    };
+    format!("[00000001.000000000]: [INFO]: {}\n", String::from_iter(classes.iter().map(fields)))
+}
+
+#[test]
+fn a_budget_judges_every_real_time_class_of_a_testbench_log_and_no_other() {
+    let place = Place::new();
+    let log = testbench_log(&[("TsnHigh", 98, 1900), ("Rtc", 98, 1600), ("Dcp", 98, 9000)]);
+    place.write("reference.log", log);
+    let held = place.run("import reference.log --budget 2ms").expect_status(0).stdout;
+    assert!(held.contains("held in 294 received frames") && !held.contains("0 cycles"), "{held}");
+    assert!(held.contains("TsnHigh.rtt was 1.9"), "{held}");
+    let missed = place.run("import reference.log --budget 1.8ms").expect_status(1).stdout;
+    assert!(missed.contains("Not held: worst TsnHigh.rtt"), "{missed}");
+
+    place.write("silent.log", testbench_log(&[("TsnHigh", 0, 0), ("Rtc", 98, 1600)]));
+    place.run("import silent.log --budget 2ms").expect_status(1);
+    place.write("mirror.log", testbench_log(&[("Rtc", 100, 0)]));
+    let refused = place.run("import mirror.log --budget 2ms").expect_status(2).stderr;
+    assert!(refused.contains("import the reference's log"), "{refused}");
+}
+
 #[test]
 fn real_kernels_with_and_without_preempt_rt_compare_as_they_should() {
     let Some(folder) = samples("cyclictest") else { return };
