@@ -4,6 +4,7 @@ pub mod analyze;
 pub mod cn;
 pub mod dictionary;
 pub mod files;
+pub mod mn;
 pub mod network;
 pub mod pdo;
 pub mod queue;

@@ -1,0 +1,153 @@
+//! What goes to the plant. An output is other than safe only while the network is armed and its
+//! node is Operational and has not left that state since it was last acknowledged.
+
+use tactum_core::Instant;
+use tactum_core::port::Port;
+use tactum_core::signal::{Direction, ProcessImage, SignalId, Value};
+
+use super::peer::{Peer, Step};
+use super::{EventKind, ManagingNode, RequestError};
+use crate::network::Schedule;
+use crate::pdo::SignalPlan;
+use crate::wire::{NmtCommand, NodeId};
+
+pub(super) const FORCES: usize = 64;
+/// Safe outputs are sent this often before the nodes are stopped, in case a frame is lost.
+const SAFE_ROUNDS: u16 = 2;
+
+#[derive(Debug)]
+pub(super) struct Outputs {
+    pub armed: bool,
+    forces: Vec<(SignalId, Value)>,
+    /// The image with the forces laid over it, while there are any.
+    staged: ProcessImage,
+    is_staged: bool,
+    broadcast: SignalPlan,
+}
+
+impl Outputs {
+    pub fn new(image: &ProcessImage, broadcast: SignalPlan) -> Self {
+        let forces = Vec::with_capacity(FORCES);
+        Self { armed: false, forces, staged: image.clone(), is_staged: false, broadcast }
+    }
+
+    pub fn forced(&self) -> usize {
+        self.forces.len()
+    }
+
+    /// At the start of a cycle.
+    pub fn stage(&mut self, image: &ProcessImage) {
+        self.is_staged = !self.forces.is_empty();
+        if self.is_staged {
+            self.staged.copy_from(image);
+            self.forces.iter().for_each(|&(id, value)| self.staged.set(id, value));
+        }
+    }
+
+    #[inline]
+    pub fn fill(&self, peer: &Peer, image: &ProcessImage, payload: &mut [u8]) {
+        self.pack(&peer.plans.outputs, peer.is_trusted(), image, payload);
+    }
+
+    pub fn fill_pres_mn(&self, peers: &[Peer], image: &ProcessImage, payload: &mut [u8]) {
+        let mut trusted = true;
+        for peer in peers.iter().filter(|peer| peer.hears_mn) {
+            // Nobody knows which of these outputs a node takes.
+            trusted &= !(peer.held && peer.step.exchanges_data());
+            if peer.node.schedule == Schedule::Chained {
+                self.fill(peer, image, payload);
+            }
+        }
+        self.pack(&self.broadcast, trusted, image, payload);
+    }
+
+    #[inline]
+    fn pack(&self, plan: &SignalPlan, trusted: bool, image: &ProcessImage, payload: &mut [u8]) {
+        let image = if self.is_staged { &self.staged } else { image };
+        let packed =
+            if self.armed && trusted { plan.pack(image, payload) } else { plan.pack_safe(payload) };
+        debug_assert!(packed.is_ok(), "the payload limits were checked at the start");
+    }
+}
+
+impl ManagingNode {
+    /// Lets the image's outputs through.
+    pub fn arm(&mut self) -> Result<(), RequestError> {
+        if self.stopping.is_some() {
+            return Err(RequestError::Stopping);
+        } else if !std::mem::replace(&mut self.outputs.armed, true) {
+            self.announce(EventKind::Armed(true));
+        }
+        Ok(())
+    }
+
+    /// Makes all outputs safe from the next frame on, and releases all forces.
+    pub fn disarm(&mut self) {
+        self.outputs.forces.clear();
+        if std::mem::take(&mut self.outputs.armed) {
+            self.announce(EventKind::Armed(false));
+        }
+    }
+
+    /// Accepts the return of a node, or of all with [`NodeId::BROADCAST`], and says how many that
+    /// were. A node that is not back yet stays held, or it would start by itself later.
+    pub fn acknowledge(&mut self, node: NodeId) -> usize {
+        let is_meant = |peer: &&mut Peer| node == NodeId::BROADCAST || node == peer.node.id;
+        let back = self.peers.iter_mut().filter(is_meant).filter(|peer| peer.step == Step::Running);
+        back.map(|peer| usize::from(std::mem::take(&mut peer.held))).sum()
+    }
+
+    /// Sends `value` in place of the image's from the next cycle on. It needs the network armed,
+    /// and does not reach a node that is held.
+    pub fn force(&mut self, signal: SignalId, value: Value) -> Result<(), RequestError> {
+        let spec = self.image.signals().nth(signal.0 as usize).map(|(_, spec)| spec);
+        if spec.is_none_or(|spec| spec.direction != Direction::Output) {
+            return Err(RequestError::NotAnOutput);
+        } else if !self.outputs.armed {
+            return Err(RequestError::NotArmed);
+        }
+        self.release(signal);
+        if self.outputs.forces.len() == FORCES {
+            return Err(RequestError::TooManyForces);
+        }
+        self.outputs.forces.push((signal, value));
+        Ok(())
+    }
+
+    /// Says whether it was forced.
+    pub fn release(&mut self, signal: SignalId) -> bool {
+        let place = self.outputs.forces.iter().position(|&(id, _)| id == signal);
+        place.map(|place| self.outputs.forces.swap_remove(place)).is_some()
+    }
+
+    /// Disarms for good. Go on driving it until it [`is_stopped`](Self::is_stopped): that takes
+    /// two cycles or multiplexed rounds with safe outputs, and one that stops all nodes.
+    pub fn stop(&mut self) {
+        self.disarm();
+        let round = u16::from(self.cycle.multiplex_cycles().max(1));
+        self.stopping.get_or_insert(SAFE_ROUNDS * round + 1);
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stopping == Some(0)
+    }
+
+    /// Counts a cycle towards the stop, and says whether nothing else is to be sent in it.
+    pub(super) fn wind_down(&mut self, deadline: Instant, out: &mut dyn Port) -> bool {
+        match self.stopping {
+            None => return false,
+            Some(left @ 2..) if self.is_cycling() => {
+                self.stopping = Some(left - 1);
+                return false;
+            }
+            Some(1) if self.is_cycling() => {
+                self.send_soc(deadline, out);
+                self.command_now(NodeId::BROADCAST, NmtCommand::StopNode, None, out);
+            }
+            Some(_) => {}
+        }
+        self.stopping = Some(0);
+        self.fall_silent();
+        true
+    }
+}
