@@ -150,7 +150,9 @@ impl<A: Application> Node<A> {
         if sdo.command.is_some() {
             self.publish_status();
         }
-        let mut objects = Watched { dictionary: &mut self.dictionary, writes: Writes::default() };
+        let is_running = matches!(self.state, NmtState::ReadyToOperate | NmtState::Operational);
+        let mut objects =
+            Watched { dictionary: &mut self.dictionary, is_running, writes: Writes::default() };
         self.sdo.on_sdo(now, peer, sdo, &mut objects);
         let writes = objects.writes;
         self.reset_due = writes.reset.or(self.reset_due);

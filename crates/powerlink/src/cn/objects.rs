@@ -7,6 +7,7 @@ use zerocopy::IntoBytes;
 
 use super::{Application, Node};
 use crate::dictionary::{Address, Dictionary};
+use crate::pdo::Flow;
 use crate::sdo::{self, Objects};
 use crate::threshold::ThresholdCounter;
 use crate::wire::{AbortCode, Features, Ident, MAX_PAYLOAD, NmtCommand, NodeId, VERSION};
@@ -58,6 +59,8 @@ impl Active {
 /// The dictionary as SDO clients reach it, with a note of the writes that have consequences.
 pub(super) struct Watched<'a> {
     pub dictionary: &'a mut Dictionary,
+    /// The mappings are in use on the wire.
+    pub is_running: bool,
     pub writes: Writes,
 }
 
@@ -84,6 +87,12 @@ impl Objects for Watched<'_> {
                 _ => return Err(AbortCode::OUT_OF_RANGE),
             }
             return Ok(());
+        }
+        let count = Address::new(address.index, 0);
+        let is_mapping = Flow::of_mapping(address.index).is_some() && address != count;
+        // A running mapping is switched off first, or data would land in half-changed places.
+        if self.is_running && is_mapping && self.dictionary.number(count).is_some_and(|n| n > 0) {
+            return Err(AbortCode::DEVICE_STATE);
         }
         self.dictionary.write(address, value)?;
         self.writes.any = true;

@@ -4,7 +4,7 @@ use tactum_core::Instant;
 
 use super::Settings;
 use super::assembly::Assembly;
-use super::sequence::{Link, Timers, after};
+use super::sequence::{Link, Timers};
 use crate::wire::Connection::{Attention, Closed, Initialising, Valid};
 use crate::wire::{
     AbortCode, Address, Record, RecordWriter, Sdo, SdoCommand, SdoCommandId, Segmentation,
@@ -177,7 +177,7 @@ impl Client {
         }
         self.control_due = false;
         self.timers.resend = match self.request {
-            Some(_) => after(now, self.link.settings.resend),
+            Some(_) => now + self.link.settings.resend,
             None => Instant::NEVER,
         };
         Some(match self.state {
@@ -305,7 +305,7 @@ impl Client {
     fn finish(&mut self, now: Instant, outcome: Result<(), Failure>) {
         self.link.room();
         (self.request, self.outcome) = (None, Some(outcome));
-        self.timers = Timers { resend: after(now, self.link.settings.resend / 4), ..Timers::OFF };
+        self.timers = Timers { resend: now + self.link.settings.resend / 4, ..Timers::OFF };
     }
 
     fn give_up(&mut self, code: AbortCode) {

@@ -1,6 +1,6 @@
 //! The sequence layer of an open connection: order, acknowledgement and repetition.
 
-use tactum_core::{Instant, Nanos};
+use tactum_core::Instant;
 
 use super::Settings;
 use crate::wire::{Connection, Sdo, SdoCommand, SdoCommandId, Segmentation, Sequence};
@@ -60,12 +60,8 @@ impl Timers {
     pub const OFF: Self = Self { resend: Instant::NEVER, give_up: Instant::NEVER };
 
     pub fn started(now: Instant, settings: &Settings) -> Self {
-        Self { resend: after(now, settings.resend), give_up: after(now, settings.timeout) }
+        Self { resend: now + settings.resend, give_up: now + settings.timeout }
     }
-}
-
-pub(super) fn after(now: Instant, wait: Nanos) -> Instant {
-    Instant(now.0.saturating_add(wait.0))
 }
 
 impl Link {

@@ -4,7 +4,7 @@ use tactum_core::{Instant, Nanos};
 
 use super::Settings;
 use super::assembly::Assembly;
-use super::sequence::{Link, Timers, after};
+use super::sequence::{Link, Timers};
 use crate::wire::Connection::{Attention, Closed, Initialising, Valid};
 use crate::wire::{
     AbortCode, Address, Record, RecordWriter, Records, Sdo, SdoCommand, SdoCommandId, Sequence,
@@ -103,7 +103,7 @@ impl<Peer: Copy + Eq> Server<Peer> {
         let mut turns = (1..=count).map(|step| (self.turn + step) % count);
         self.turn = turns.find(|&at| self.sessions[at].waiting() > 0)?;
         let session = &mut self.sessions[self.turn];
-        session.timers.resend = after(now, session.link.settings.resend);
+        session.timers.resend = now + session.link.settings.resend;
         let sdo = match std::mem::take(&mut session.opening_due) {
             true => session.link.control(Initialising, Initialising),
             false => session.link.next_frame(),
@@ -165,9 +165,10 @@ impl<Peer> Session<Peer> {
             Ok(Some(id)) => execute(id, self.assembly.data(), objects, self.link.room()),
             Err(code) => Err(code),
         };
-        let Answer { len, abort } = answer.unwrap_or_else(|code| {
+        let abort = answer.is_err();
+        let len = answer.unwrap_or_else(|code| {
             self.link.room()[..4].copy_from_slice(&code.0.to_le_bytes());
-            Answer { len: 4, abort: true }
+            4
         });
         let (transaction, id) = (command.transaction, command.id);
         let head = SdoCommand { transaction, id, response: true, abort, ..Default::default() };
@@ -175,37 +176,33 @@ impl<Peer> Session<Peer> {
     }
 }
 
-struct Answer {
-    len: usize,
-    abort: bool,
-}
-
+/// Writes the answer's data and returns its length. Parameters that fail within a multiple
+/// command are listed there, without the abort flag.
 fn execute(
     id: SdoCommandId,
     request: &[u8],
     objects: &mut dyn Objects,
     room: &mut [u8],
-) -> Result<Answer, AbortCode> {
+) -> Result<usize, AbortCode> {
     let single = || Address::split(request).map_err(|_| AbortCode::BLOCK_SIZE);
     match id {
         SdoCommandId::WriteByIndex => {
             let (address, value) = single()?;
-            objects.write(address, value).map(|()| Answer { len: 0, abort: false })
+            objects.write(address, value).map(|()| 0)
         }
         SdoCommandId::ReadByIndex => {
             let value = objects.read(single()?.0)?;
             room.get_mut(..value.len()).ok_or(AbortCode::OUT_OF_MEMORY)?.copy_from_slice(value);
-            Ok(Answer { len: value.len(), abort: false })
+            Ok(value.len())
         }
         SdoCommandId::WriteMultiple => write_multiple(request, objects, room),
         SdoCommandId::ReadMultiple => {
-            let (mut records, mut abort) = (RecordWriter::new(room), false);
+            let mut records = RecordWriter::new(room);
             for address in Address::list(request) {
                 let value = objects.read(address);
-                abort |= value.is_err();
                 records.push(Record { address, value }).map_err(|_| AbortCode::OUT_OF_MEMORY)?;
             }
-            Ok(Answer { len: records.finish().len(), abort })
+            Ok(records.finish().len())
         }
         _ => Err(AbortCode::UNKNOWN_COMMAND),
     }
@@ -215,7 +212,7 @@ fn write_multiple(
     request: &[u8],
     objects: &mut dyn Objects,
     room: &mut [u8],
-) -> Result<Answer, AbortCode> {
+) -> Result<usize, AbortCode> {
     // A broken request writes nothing.
     if !Records::new(request).all(|record| record.is_ok_and(|record| record.value.is_ok())) {
         return Err(AbortCode::BLOCK_SIZE);
@@ -226,6 +223,5 @@ fn write_multiple(
     });
     // A failure is no longer than its record, so all of them fit.
     let places = room.as_chunks_mut().0.iter_mut();
-    let len = 8 * failures.zip(places).map(|(failure, place)| *place = failure).count();
-    Ok(Answer { len, abort: len > 0 })
+    Ok(8 * failures.zip(places).map(|(failure, place)| *place = failure).count())
 }
