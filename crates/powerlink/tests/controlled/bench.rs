@@ -182,7 +182,7 @@ impl Bench {
             self.send(id, Body::Sdo(client.next_frame(now).unwrap()));
             let answer = self.invite(Service::UnspecifiedInvite, id).unwrap();
             let Body::Sdo(sdo) = parse(&answer).body else { panic!("no SDO") };
-            client.on_sdo(now, &sdo);
+            assert_eq!(allocations_in(|| client.on_sdo(now, &sdo)), Some(0));
         }
         let outcome = client.take_outcome().unwrap().map(<[u8]>::to_vec);
         client.close();

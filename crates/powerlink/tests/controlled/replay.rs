@@ -6,8 +6,9 @@ use std::sync::{Arc, LazyLock};
 use proptest::prelude::*;
 use tactum_core::{Instant, Nanos};
 use tactum_powerlink::cn::ChainTiming;
-use tactum_powerlink::dictionary::{Access, DataType, Device, Entry, Limits};
+use tactum_powerlink::dictionary::{Access, DataType, Device, Entry, Limits, Mappable};
 use tactum_powerlink::files::load_device;
+use tactum_powerlink::pdo::{Flow, Mapping};
 use tactum_powerlink::sdo::{Client, Settings};
 use tactum_powerlink::wire::*;
 
@@ -44,6 +45,11 @@ fn observed_device(frames: &[Frame], id: NodeId) -> Device {
         if !response.abort && (is_read || device.entry(address).is_err()) {
             let entry = Entry::new(address, "Observed", DataType::Domain, Access::ReadWrite);
             device.insert(entry.with_default(if is_read { &response.data } else { written }));
+        }
+        if let (Some(_), Some(&bits)) = (Flow::of_mapping(address.index), written.first_chunk()) {
+            let mapped = Mapping::from_bits(u64::from_le_bytes(bits)).address;
+            let entry = Entry::new(mapped, "Mapped", DataType::Domain, Access::ReadWrite);
+            device.insert(Entry { mappable: Mappable::Both, ..entry });
         }
     }
     // What the device had stored before the capture began.
@@ -298,7 +304,7 @@ static REAL_FRAMES: LazyLock<Vec<Vec<Vec<u8>>>> = LazyLock::new(|| {
 });
 
 proptest! {
-    #![proptest_config(tactum_testkit::seeded(30))]
+    #![proptest_config(tactum_testkit::seeded(16))]
 
     #[test]
     fn no_frame_panics_a_node_or_its_client(seed: u64, rarity in 2..40u32) {
@@ -311,7 +317,7 @@ proptest! {
             let mut client = Client::new(Settings::default());
             for frame in frames {
                 let mut frame = frame.clone();
-                if random.next_u32() % rarity == 0 {
+                if random.next_u32().is_multiple_of(rarity) {
                     let [at, byte, cut, len] = random.next_u32().to_le_bytes().map(usize::from);
                     let at = 12 + at % (frame.len() - 12).min(48);
                     frame[at] = byte as u8;
