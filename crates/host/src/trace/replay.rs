@@ -25,6 +25,9 @@ struct Cpu {
 enum State {
     Running,
     Runnable,
+    /// Another CPU has begun to wake it. The kernel traces that before it queues the thread, so
+    /// until an interrupt brings the news, this CPU may rightly choose something else.
+    Announced,
     /// Runnable, yet passed over for something less urgent.
     Throttled,
     Left(Leaves),
@@ -148,11 +151,12 @@ impl Thread {
                 self.state = State::Runnable;
             }
             (Event::WakingFrom(cpu, task), State::Left(_)) if self.identity.is(task) => {
-                self.state = State::Runnable;
+                self.state = State::Announced;
                 if let Some(window) = self.pending.front_mut() {
                     window.shares.move_timer_to(*cpu);
                 }
             }
+            (Event::IrqExit, State::Announced) => self.state = State::Runnable,
             (Event::Idle(_), State::Runnable) => self.state = State::Throttled,
             (Event::PageFault, State::Running) => {
                 // A fault has no event for its end, so it answers for the rest of the wait.

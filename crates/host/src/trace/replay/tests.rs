@@ -145,6 +145,36 @@ fn a_timer_that_the_kernel_moved_to_another_cpu_is_followed_there() {
 }
 
 #[test]
+fn what_a_cpu_does_before_a_wake_up_reaches_it_is_not_throttling() {
+    let woken = |other| {
+        vec![(500, switch(ours(), Leaves::Asleep, other)), (1_005, Event::WakingFrom(0, ours()))]
+    };
+    let events = [
+        (1_006, switch(build(), Leaves::Asleep, idle())),
+        (1_007, Event::Idle(2)),
+        (1_400, switch(idle(), Leaves::Preempted, ours())),
+    ];
+    let found = explain(sleeping(1_402), woken(build()), &events);
+    assert_blames(found, Cause::LateTimer, Some("idle CPU"), "stayed in idle state 2");
+
+    let linker = task(9, "ld", 120);
+    let events = [
+        (1_006, switch(linker, Leaves::Asleep, build())),
+        (1_400, switch(build(), Leaves::Preempted, ours())),
+    ];
+    assert_blames(explain(sleeping(1_402), woken(linker), &events), Cause::Task, Some("cc1"), "");
+
+    let events = [
+        (1_010, irq(None, "call function single")),
+        (1_012, Event::IrqExit),
+        (1_015, Event::Idle(2)),
+        (51_000, switch(idle(), Leaves::Preempted, ours())),
+    ];
+    let found = explain(sleeping(51_002), woken(idle()), &events);
+    assert_blames(found, Cause::Throttling, None, "50 ms");
+}
+
+#[test]
 fn an_ordinary_threads_timer_that_waits_for_a_kernel_thread_is_not_late() {
     let (own, hog) = (task(7, "tactum-rt", 120), task(9, "hog", 9));
     let events = [
