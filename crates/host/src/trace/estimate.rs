@@ -6,7 +6,7 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use tactum_core::Nanos;
+use tactum_core::{Instant, Nanos};
 use tactum_results::Cause;
 use tactum_rt::LateCycle;
 
@@ -61,23 +61,46 @@ impl Account {
     }
 }
 
+/// When the process was last stopped. A thread may hand over the spike that this caused several
+/// readings after the one that noticed it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Stops {
+    last_look: Instant,
+    /// The looks before and after it.
+    latest: (Instant, Instant),
+}
+
+impl Stops {
+    pub fn look(&mut self, now: Instant, continued: bool) {
+        let before = std::mem::replace(&mut self.last_look, now);
+        if continued {
+            self.latest = (before, now);
+        }
+    }
+
+    fn cover_most_of(&self, late: &LateCycle) -> bool {
+        let (from, to) = self.latest;
+        (to.min(late.deadline + late.lateness) - from.max(late.deadline)) * 2 > late.lateness
+    }
+}
+
 /// The stretch between two readings, with the spikes that fell into it.
 pub(super) struct Stretch {
     growth: Account,
     /// Queueing that the cycles which were on time cannot account for.
     excess: Nanos,
     spike_time: Nanos,
-    stopped: bool,
+    stops: Stops,
 }
 
 impl Stretch {
-    pub fn new(growth: Account, spikes: &[LateCycle], stopped: bool) -> Self {
+    pub fn new(growth: Account, spikes: &[LateCycle], stops: Stops) -> Self {
         let wakeup = |late: &LateCycle| {
             late.sleep.map_or(late.lateness, |(planned, actual)| actual - planned)
         };
         let on_time = (growth.wakeups - spikes.iter().map(wakeup).sum()).max(Nanos::ZERO);
         let spike_time = spikes.iter().map(|late| late.lateness).sum();
-        Self { growth, excess: growth.queued - on_time, spike_time, stopped }
+        Self { growth, excess: growth.queued - on_time, spike_time, stops }
     }
 
     /// Names a kind of cause only if the accounts leave no other reading.
@@ -86,7 +109,7 @@ impl Stretch {
             |cause, detail: &str| Explanation { cause, source: None, detail: detail.into() };
         let (half, others) = (late.lateness / 2, self.spike_time - late.lateness);
         let woke_late = late.sleep.is_some_and(|(_, actual)| actual - late.deadline >= half);
-        if self.stopped && late.lateness > others {
+        if self.stops.cover_most_of(late) && late.lateness > others {
             found(Cause::Stopped, "the process was stopped and continued")
         } else if self.excess - others >= half || self.excess >= self.spike_time.scaled(0.9) {
             found(
@@ -123,8 +146,6 @@ impl Stretch {
 
 #[cfg(test)]
 mod tests {
-    use tactum_core::Instant;
-
     use super::*;
 
     /// The causes of spikes of these lengths, in a stretch whose other cycles woke 400 µs late in all.
@@ -142,9 +163,29 @@ mod tests {
         };
         let wakeups = us(400 + spikes.iter().sum::<i64>());
         let spikes: Vec<_> = spikes.iter().map(late).collect();
-        let stretch =
-            Stretch::new(Account { queued: us(queued), faults: 0, wakeups }, &spikes, false);
+        let stretch = Stretch::new(
+            Account { queued: us(queued), faults: 0, wakeups },
+            &spikes,
+            Stops::default(),
+        );
         spikes.iter().map(|late| stretch.explain(late, false).cause).collect()
+    }
+
+    #[test]
+    fn a_stop_explains_the_spike_of_its_own_time_whenever_that_arrives() {
+        let at = |millis| Instant(0) + Nanos::from_millis(millis);
+        let mut stops = Stops::default();
+        for (millis, continued) in [(100, false), (810, true), (830, false)] {
+            stops.look(at(millis), continued);
+        }
+        let cause = |from, to| {
+            let (deadline, lateness) = (at(from), at(to) - at(from));
+            let sleep = Some((deadline, at(to)));
+            let late = LateCycle { lateness, deadline, sleep, busy_since: None, cpu: 0 };
+            Stretch::new(Account::default(), &[late], stops).explain(&late, false).cause
+        };
+        assert_eq!(cause(110, 815), Cause::Stopped);
+        assert_eq!(cause(820, 825), Cause::LateTimer);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use tactum_core::{CpuSet, Instant, Nanos};
 use tactum_rt::{LateCycle, LateCycles, Monitor};
 use tactum_sys::clock::Clock;
 
-use super::estimate::{Account, Accounts, Stretch};
+use super::estimate::{Account, Accounts, Stops, Stretch};
 use super::events::{Decoder, Event};
 use super::instance::Recording;
 use super::ledger::{Explanation, Ledger};
@@ -61,6 +61,7 @@ pub(super) struct Inquiry {
     wakes: Vec<(usize, Ring<File>)>,
     decoder: Decoder,
     recording: Option<Recording>,
+    stops: Stops,
     /// The start of the run, on the trace's clock.
     pub origin: Instant,
 }
@@ -69,8 +70,15 @@ impl Inquiry {
     pub fn open(evidence: &Evidence, subjects: Vec<Subject>) -> io::Result<Self> {
         let cases = subjects.into_iter().map(|subject| Case::open(evidence, subject)).collect();
         let (cpus, decoder) = (Vec::new(), Decoder::default());
-        let mut inquiry =
-            Self { cases, cpus, wakes: Vec::new(), decoder, recording: None, origin: Instant(0) };
+        let mut inquiry = Self {
+            cases,
+            cpus,
+            wakes: Vec::new(),
+            decoder,
+            recording: None,
+            stops: Stops::default(),
+            origin: Instant(0),
+        };
         if let Evidence::Trace(tracer) = evidence {
             inquiry.start_tracing(tracer)?;
         }
@@ -118,9 +126,10 @@ impl Inquiry {
             cpu.replay_to_horizon(&mut self.cases, &self.decoder, self.origin);
         }
         let estimating = self.cases.iter().any(|case| matches!(case.method, Method::Estimated(..)));
-        let stopped = estimating && tactum_sys::signal::was_continued();
+        let continued = estimating && tactum_sys::signal::was_continued();
+        self.stops.look(Clock::Monotonic.now(), continued);
         for case in &mut self.cases {
-            case.pursue_untraced(self.origin, stopped);
+            case.pursue_untraced(self.origin, self.stops);
         }
     }
 
@@ -249,7 +258,7 @@ impl Case {
         self.ledger.enter(late.deadline - origin, late.lateness, explanation);
     }
 
-    fn pursue_untraced(&mut self, origin: Instant, stopped: bool) {
+    fn pursue_untraced(&mut self, origin: Instant, stops: Stops) {
         if matches!(self.method, Method::Traced) {
             return;
         }
@@ -268,7 +277,7 @@ impl Case {
         };
         // A spike that ended while the accounts were being read is in them already.
         spikes.extend(self.take_spikes());
-        let stretch = stretch.map(|growth| Stretch::new(growth, &spikes, stopped));
+        let stretch = stretch.map(|growth| Stretch::new(growth, &spikes, stops));
         for late in &spikes {
             let found =
                 stretch.as_ref().map(|stretch| stretch.explain(late, self.subject.has_work));
