@@ -3,6 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{REPORT_NAME, RESULT_NAME, json};
@@ -15,6 +16,7 @@ pub struct OutDir {
     /// The folders that did not exist before, innermost first.
     created: Vec<PathBuf>,
     lock: Option<File>,
+    first_result: Once,
 }
 
 impl OutDir {
@@ -50,7 +52,7 @@ impl OutDir {
         }
         let absent = |folder: &&Path| !folder.as_os_str().is_empty() && !folder.exists();
         let created = path.ancestors().take_while(absent).map(Path::to_owned).collect();
-        let out = Self { path: path.to_owned(), created, lock: None };
+        let out = Self { path: path.to_owned(), created, lock: None, first_result: Once::new() };
         fs::create_dir_all(path).map_err(|error| unwritable(path, &error, "--out"))?;
         Ok(out)
     }
@@ -61,7 +63,14 @@ impl OutDir {
         let mut suffix = 1;
         loop {
             match fs::create_dir(&path) {
-                Ok(()) => return Ok(Self { created: vec![path.clone()], path, lock: None }),
+                Ok(()) => {
+                    return Ok(Self {
+                        created: vec![path.clone()],
+                        path,
+                        lock: None,
+                        first_result: Once::new(),
+                    });
+                }
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => suffix += 1,
                 Err(error) => return Err(unwritable(&path, &error, "--out")),
             }
@@ -100,7 +109,10 @@ impl OutDir {
 
     /// [Writes](Self::write) `result.json` without holding its text in memory.
     pub fn write_result(&self, result: &ResultFile) -> io::Result<PathBuf> {
-        self.write_with(RESULT_NAME, |file| json::write(file, result))
+        let path = self.write_with(RESULT_NAME, |file| json::write(file, result))?;
+        // After a crash, an earlier run's report would pass for this one's.
+        self.first_result.call_once(|| drop(fs::remove_file(self.path.join(REPORT_NAME))));
+        Ok(path)
     }
 
     fn write_with(
@@ -231,6 +243,21 @@ fn unwritable(path: &Path, error: &io::Error, choice: &str) -> InputError {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_report_of_a_replaced_result_goes_with_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let report = folder.path().join(REPORT_NAME);
+        fs::write(&report, "PASS").unwrap();
+        let out = OutDir::create(Some(folder.path()), true).unwrap();
+        assert!(report.exists());
+        out.write_result(&ResultFile::default()).unwrap();
+        assert!(!report.exists());
+        // One that the user renders from a checkpoint stays.
+        fs::write(&report, "so far").unwrap();
+        out.write_result(&ResultFile::default()).unwrap();
+        assert!(report.exists());
+    }
 
     #[test]
     fn a_write_that_fails_halfway_leaves_the_last_checkpoint_and_no_litter() {
