@@ -112,7 +112,7 @@ fn a_lost_privilege_and_an_idle_load_stand_beside_a_pass() {
         ..run("sleep", "disk", series(1, 2))
     };
     let summary = concluded(vec![with_budget(weak, 100)]).summary;
-    assert!(summary.headline.ends_with("but not in real time."));
+    assert!(summary.headline.ends_with("but not in real time and not under all of the load."));
     assert_eq!(summary.caveats[1], "Priority was refused. Fix: run as root.");
     assert!(summary.caveats[2].contains("disk did no work"));
 }
@@ -122,4 +122,20 @@ fn a_search_that_finds_nothing_fails() {
     let mut result = ResultFile { searches: vec![CycleSearch::default()], ..ResultFile::default() };
     result.conclude();
     assert_eq!(result.verdict, Verdict::Fail);
+}
+
+#[test]
+fn the_headline_admits_a_skipped_run_and_a_search_without_priority() {
+    let skipped = Run { status: Status::Skipped, ..Run::default() };
+    let result = concluded(vec![with_budget(run("sleep", "idle", series(1, 2)), 100), skipped]);
+    let expected = "Every requirement held in 6,000 cycles, but with 1 run skipped.";
+    assert_eq!(result.summary.headline, expected);
+
+    let mut result = ResultFile {
+        runs: vec![Run { realtime: Some(false), ..run("sleep", "idle", series(1, 2)) }],
+        searches: vec![CycleSearch { cycle_ns: Some(500_000), ..CycleSearch::default() }],
+        ..ResultFile::default()
+    };
+    result.conclude();
+    assert!(result.summary.headline.ends_with("but not in real time."));
 }

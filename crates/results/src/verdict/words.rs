@@ -20,8 +20,7 @@ fn extent(runs: &[&Run]) -> String {
 
 pub(super) fn headline(result: &ResultFile, holds: &[Hold]) -> String {
     let cycles = extent(&Vec::from_iter(result.measured_runs()));
-    let ordinary = result.measured_runs().any(|run| run.realtime == Some(false));
-    let proviso = if ordinary { ", but not in real time" } else { "" };
+    let proviso = proviso(result);
     let excess = |check: &Check| {
         check.measured.map_or(i64::MAX, |measured| measured.saturating_sub(check.limit))
     };
@@ -43,7 +42,7 @@ pub(super) fn headline(result: &ResultFile, holds: &[Hold]) -> String {
         );
     }
     if !result.searches.is_empty() {
-        return search_outcome(result);
+        return search_outcome(result, &proviso);
     }
     let held = |hold: &Hold| Some(format!("{} with the {} wait", Nanos(hold.cycle_ns?), hold.wait));
     match holds.iter().filter_map(held).collect::<Vec<_>>() {
@@ -56,10 +55,25 @@ pub(super) fn headline(result: &ResultFile, holds: &[Hold]) -> String {
     }
 }
 
-fn search_outcome(result: &ResultFile) -> String {
+/// What a reader of the headline alone must not miss.
+fn proviso(result: &ResultFile) -> String {
+    let ordinary = result.measured_runs().any(|run| run.realtime == Some(false));
+    let skipped = result.runs.len() - result.measured_runs().count();
+    let mut loads = result.measured_runs().flat_map(|run| &run.load_work);
+    let load_failed = loads.any(|work| work.problem.is_some() || work.amount == 0);
+    let gaps = [
+        ordinary.then(|| "not in real time".into()),
+        load_failed.then(|| "not under all of the load".into()),
+        (skipped > 0).then(|| format!("with {} skipped", counted(skipped as u64, "run"))),
+    ];
+    let gaps: Vec<String> = gaps.into_iter().flatten().collect();
+    if gaps.is_empty() { String::new() } else { format!(", but {}", listed(&gaps)) }
+}
+
+fn search_outcome(result: &ResultFile, proviso: &str) -> String {
     match result.searches.iter().max_by_key(|search| search.cycle_ns.unwrap_or(i64::MAX)) {
         Some(search) if search.cycle_ns.is_some() => format!(
-            "The shortest cycle held with at most {} of deadlines missed is {} (load {}).",
+            "The shortest cycle held with at most {} of deadlines missed is {} (load {}){proviso}.",
             Share(search.miss_rate),
             Nanos(search.cycle_ns.unwrap_or_default()),
             search.load
