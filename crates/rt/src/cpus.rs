@@ -1,10 +1,16 @@
 //! Which CPUs this process can use, and the rule that one of them stays free.
 
 use std::io;
+use std::ops::Range;
 
 use tactum_core::CpuSet;
 use tactum_sys::lock::MachineLocks;
 use tactum_sys::sched;
+
+use crate::timing::BUSY_SHARE;
+
+/// The locks from this number on are hundredths of a CPU. Those below are seats.
+const FIRST_HUNDREDTH: usize = 100_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cpus {
@@ -38,6 +44,14 @@ impl Cpus {
         let locks = MachineLocks::open().ok();
         let vacant = |cpu| locks.as_ref().is_some_and(|locks| locks.is_free_of_others(cpu));
         candidates.iter().max_by_key(|&cpu| (vacant(cpu), self.isolated.contains(cpu))).unwrap_or(0)
+    }
+
+    /// Those of `wanted` on which a thread of any tactum process may spin at real-time priority.
+    pub fn occupied(wanted: &CpuSet) -> CpuSet {
+        let locks = MachineLocks::open().ok();
+        let taken =
+            |cpu: &usize| locks.as_ref().is_some_and(|locks| !locks.is_free_of_others(*cpu));
+        wanted.iter().filter(taken).collect()
     }
 
     /// Where ordinary threads run while `realtime` is being measured.
@@ -75,6 +89,29 @@ impl Seat {
         }
         one_stays_free
     }
+
+    /// Claims a share of the CPU for a thread that sleeps, since several of those can fill it too.
+    /// All claims on one CPU together stay within [`BUSY_SHARE`].
+    pub fn try_share(&self, share: f64) -> bool {
+        let Some(locks) = &self.locks else { return true };
+        let wanted = ((share * 100.0).ceil() as usize).min(self.hundredths().len());
+        let taken = self.hundredths().filter(|lock| locks.try_take(*lock)).take(wanted).count();
+        if taken < wanted {
+            self.return_share();
+        }
+        taken == wanted
+    }
+
+    pub fn return_share(&self) {
+        if let Some(locks) = &self.locks {
+            self.hundredths().for_each(|lock| locks.release(lock));
+        }
+    }
+
+    fn hundredths(&self) -> Range<usize> {
+        let first = FIRST_HUNDREDTH + self.cpu * 100;
+        first..first + (BUSY_SHARE * 100.0).round() as usize
+    }
 }
 
 #[cfg(test)]
@@ -99,6 +136,16 @@ mod tests {
         let seats = [2, 2, 1, 0].map(|cpu| Seat::new(&cpus, first + cpu));
         assert_eq!(seats.each_ref().map(Seat::try_take), [true, false, true, false]);
         assert_eq!(cpus.best(), first);
+    }
+
+    #[test]
+    fn shares_of_one_cpu_add_up_and_a_refused_one_keeps_nothing() {
+        let first = base(3);
+        let cpus = made_up(first, &[0, 1], &[]);
+        let claims = [(1, 0.6), (1, 0.6), (1, 0.25), (1, 0.01), (0, 1.0)];
+        let claims = claims.map(|(cpu, share)| (Seat::new(&cpus, first + cpu), share));
+        let granted = claims.each_ref().map(|(seat, share)| seat.try_share(*share));
+        assert_eq!(granted, [true, false, true, false, true]);
     }
 
     #[test]

@@ -80,18 +80,28 @@ impl Granted {
     pub(crate) fn raise(&mut self, wanted: &Placement, timing: &Timing, cpus: &Cpus) -> Restraint {
         let seat = Seat::new(cpus, wanted.cpu);
         let mut seated = false;
+        let share = timing.busy_time().as_secs_f64() / timing.period.as_secs_f64();
+        let crowded = Refusal::Crowded { cpu: wanted.cpu };
         match wanted.scheduler {
             Scheduler::Other => {}
-            // The kernel's admission test keeps these from taking everything.
-            Scheduler::Deadline => self.take_deadline(timing, cpus),
+            // The kernel's own admission test is off wherever real-time throttling is.
+            Scheduler::Deadline if !seat.try_share(share) => self.refusals.push(crowded),
+            Scheduler::Deadline => {
+                self.take_deadline(timing, cpus);
+                if !self.policy.is_realtime() {
+                    seat.return_share();
+                }
+            }
             Scheduler::Fifo | Scheduler::RoundRobin => {
                 self.take_priority(wanted);
-                if self.policy.is_realtime() && timing.might_never_sleep() {
+                let sleepless = timing.might_never_sleep();
+                if self.policy.is_realtime() && (sleepless || !seat.try_share(share)) {
                     seated = self.cpu.is_some() && seat.try_take();
                     if !seated {
                         let _ = sched::set_policy(Policy::Other);
                         self.policy = Policy::Other;
-                        self.refusals.push(Refusal::NoSeat { cpu: wanted.cpu });
+                        let no_seat = Refusal::NoSeat { cpu: wanted.cpu };
+                        self.refusals.push(if sleepless { no_seat } else { crowded });
                     }
                 }
             }

@@ -29,6 +29,11 @@ pub enum Refusal {
     )]
     NoSeat { cpu: usize },
     #[error(
+        "other real-time threads of tactum claim so much of CPU {cpu} that this one could starve \
+         the machine, so it runs under the ordinary scheduler"
+    )]
+    Crowded { cpu: usize },
+    #[error(
         "memory could not be locked ({error}; RLIMIT_MEMLOCK is {}), so page faults can delay the cycle",
         limit.map_or("unlimited".into(), |limit| limit.to_string())
     )]
@@ -56,6 +61,10 @@ impl Refusal {
                 confine tactum with taskset), end other spinning runs, or use a longer cycle \
                 with --wait hybrid"
                 .into(),
+            Self::Crowded { .. } => {
+                "choose another --cpu, end the other runs, or use --wait sleep or less --work"
+                    .into()
+            }
             Self::MemoryLock { .. } => "run as root, or set `memlock unlimited` in \
                 /etc/security/limits.d or `LimitMEMLOCK=infinity` in the service unit"
                 .into(),

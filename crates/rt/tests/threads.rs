@@ -211,6 +211,27 @@ fn one_cpu_is_refused_to_threads_that_would_spin_on_all() {
 }
 
 #[test]
+fn threads_that_sleep_cannot_fill_the_last_cpu_together() {
+    let mut process = process();
+    if !need_root() {
+        return;
+    }
+    let cpu = process.cpus.best();
+    let all = std::mem::replace(&mut process.cpus.inherited, CpuSet::one(cpu));
+    let timing = Timing { work: Some(Nanos::from_micros(250)), ..for_millis(10, Wait::Sleep) };
+    // They are never started, so the machine is safe even if this test fails.
+    let threads = [Scheduler::Fifo, Scheduler::RoundRobin, Scheduler::Deadline].map(|scheduler| {
+        CycleThread::prepare(&process, "test", on(cpu, scheduler), timing, calls(|_| {})).unwrap().0
+    });
+    process.cpus.inherited = all;
+    assert_eq!(policy_of(threads[0].granted.thread_id), (1, 10));
+    for thread in &threads[1..] {
+        assert_eq!(policy_of(thread.granted.thread_id), (0, 0));
+        assert!(matches!(thread.granted.refusals[..], [Refusal::Crowded { .. }]));
+    }
+}
+
+#[test]
 fn a_thread_that_turns_out_never_to_sleep_loses_its_priority() {
     let mut process = process();
     if !need_root() || !need(process.cpus.inherited.len() > 1, "two CPUs") {
