@@ -164,6 +164,17 @@ pub fn choose_cpus(choice: Option<&CpuChoice>, cpus: &Cpus) -> Result<CpuSet, Fa
     }
 }
 
+/// A thread could not even be set up there, nor hear Ctrl-C, until the other run has ended.
+pub fn refuse_occupied(chosen: &CpuSet) -> Result<(), Failure> {
+    match Cpus::occupied(chosen) {
+        occupied if occupied.is_empty() => Ok(()),
+        occupied => Err(Failure::machine_cannot(
+            format!("another tactum keeps CPU {occupied} busy at real-time priority"),
+            "choose another --cpu, or wait until that run has ended",
+        )),
+    }
+}
+
 /// Accepts the names of `all`, and lists them in the help.
 pub fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
     all: [T; N],

@@ -50,6 +50,7 @@ impl Measure {
         let cpus = flags::discover_cpus()?;
         let (loads, threads) =
             (flags.run.loads(default_loads)?, flags.threads.options(&flags.run, &cpus)?);
+        flags::refuse_occupied(&threads.cpus)?;
         Ok(Self {
             flags,
             cpus,

@@ -89,8 +89,10 @@ fn a_second_process_does_not_get_the_last_cpu_either() {
     let second =
         run(&mut on_two_cpus("latency --cpu 0 --wait spin --duration 20ms --trace off --json"))
             .json();
+    let third = run(&mut on_two_cpus("latency --cpu 1 --duration 20ms --trace off"));
     first.signal("TERM");
     first.finish().expect_status(0);
+    assert!(third.expect_status(3).stderr.contains("another tactum keeps CPU 1 busy"));
     assert_eq!(place.stored("first")["runs"][0]["realtime"], true);
     assert_eq!(second["runs"][0]["realtime"], false);
     assert!(second["runs"][0]["limitations"].to_string().contains("might never sleep"));
