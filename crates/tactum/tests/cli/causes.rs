@@ -1,5 +1,6 @@
 //! Spikes with a known cause, injected from outside.
 
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use serde_json::Value;
@@ -26,18 +27,13 @@ os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))"
 }
 
 fn with_bursts(place: &Place, mut command: Command) -> Value {
-    let mut running = Running::start(command.args([
-        "--cpu",
-        "1",
-        "--duration",
-        "3500ms",
-        "--spike",
-        "4ms",
-        "--out",
-        "out",
-    ]));
+    command.args("--cpu 1 --duration 1min --spike 4ms --out out".split(' '));
+    let mut running = Running::start(command.process_group(0));
     place.await_checkpoint("out");
     inject_bursts();
+    // To the group, because a wrapper does not pass the signal on.
+    let end = format!("kill -TERM -{}", running.0.id());
+    run(Command::new("sh").args(["-c", &end])).expect_status(0);
     running.finish().expect_status(0);
     let run = place.stored("out")["runs"][0].take();
     std::fs::remove_dir_all(place.path("out")).unwrap();
