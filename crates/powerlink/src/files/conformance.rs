@@ -5,24 +5,24 @@ use std::sync::Arc;
 use tactum_config::{Diagnostic, Diagnostics, Place};
 use tactum_core::{Nanos, text};
 
-use super::layout::ChannelSetting;
+use super::layout::{ChannelSetting, configured_number};
 use crate::dictionary::{Address, DataType, Device, Dictionary, Entry, Write};
 use crate::network::{Network, Node, Schedule};
 use crate::pdo::{Flow, MAX_PAYLOAD, Mapping};
-use crate::wire::AbortCode;
+use crate::wire::{AbortCode, NodeId};
 
 /// Cause and fix.
 pub type Problem = (String, String);
 
 /// Gives each node of a CDC's network the device file that takes its configuration. A file made
 /// for the node's id or with its identity comes first. If none fits, the problems are those of the
-/// one that comes closest. The result names each node's file.
-pub fn match_devices<'a>(
+/// one that comes closest.
+pub fn match_devices(
     network: &mut Network,
     place: &Place,
-    devices: &'a [(String, Arc<Device>)],
-) -> Result<Vec<&'a str>, Diagnostics> {
-    let (mut found, mut names) = (Diagnostics::default(), Vec::new());
+    devices: &[(String, Arc<Device>)],
+) -> Diagnostics {
+    let mut found = Diagnostics::default();
     for at in 0..network.nodes.len() {
         let node = &network.nodes[at];
         let tried = devices.iter().map(|(name, device)| {
@@ -38,9 +38,29 @@ pub fn match_devices<'a>(
             |(cause, fix)| place.error(format!("node {}, as {name}: {cause}", node.id), fix);
         found.extend(problems.into_iter().map::<Diagnostic, _>(error));
         network.nodes[at].device = Some(device.clone());
-        names.push(name.as_str());
     }
-    found.into_result().map(|_| names)
+    found
+}
+
+/// Whether a device would take the mappings and actual values in its own file.
+pub fn check_device(device: &Device, place: &Place) -> Diagnostics {
+    let mut problems = Vec::new();
+    for flow in [Flow::Transmit, Flow::Receive] {
+        for channel in ChannelSetting::all(flow, |address| configured_number(device, address)) {
+            problems.extend(
+                channel.plain().filter_map(|mapping| mapping_problem(device, mapping, flow)),
+            );
+        }
+    }
+    for write in &device.configured {
+        // Tools also note what they have read from a device as actual values.
+        let entry = device.entry(write.address).ok().filter(|entry| entry.access.is_writable());
+        let refusal = entry.and_then(|entry| entry.accepts(&write.data).err());
+        problems.extend(refusal.and_then(|code| write_problem(entry, write, code)));
+    }
+    let mut found = Diagnostics::default();
+    found.extend(problems.into_iter().map(|(cause, fix)| place.error(cause, fix)));
+    found
 }
 
 fn identity_problems(node: &Node, device: &Device) -> Vec<Problem> {
@@ -97,15 +117,23 @@ pub fn configuration_problems(
             _ => write_problem(entry, write, code),
         });
     }
+    let takes_pres_mn = |channel| {
+        dictionary.number(Flow::Receive.node_address(channel)) == Some(NodeId::MN.0.into())
+    };
+    if node.schedule == Schedule::Chained
+        && !node.outputs.is_empty()
+        && !Flow::Receive.channels(device).any(takes_pres_mn)
+    {
+        let cause = "none of the device's receive channels can be set to PResMN";
+        problems.push((cause.into(), "have this node polled".into()));
+    }
     for flow in [Flow::Transmit, Flow::Receive] {
         for channel in ChannelSetting::all(flow, |address| dictionary.number(address)) {
             let (frame, limit) = match (flow, channel.node.unwrap_or(0)) {
                 (Flow::Transmit, _) => ("PRes", Some(node.pres_limit)),
                 (_, 0) => ("PReq", Some(node.preq_limit)),
                 (_, 240) => ("PResMN", network.pres_mn_limit),
-                (_, id) => {
-                    ("cross traffic", network.node(crate::wire::NodeId(id)).map(|n| n.pres_limit))
-                }
+                (_, id) => ("cross traffic", network.node(NodeId(id)).map(|n| n.pres_limit)),
             };
             let (size, limit, most) =
                 (channel.size(), limit.unwrap_or(0), most_bytes(device, flow));

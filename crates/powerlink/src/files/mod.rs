@@ -16,7 +16,7 @@ use tactum_config::{Diagnostics, Place, Source};
 use tactum_core::{Bytes, text};
 
 pub use cdc::read_cdc;
-pub use conformance::match_devices;
+pub use conformance::{check_device, match_devices};
 pub use layout::device_signals;
 pub use xdd::read_device;
 pub use yaml::read_network;

@@ -34,13 +34,7 @@ pub struct Phase {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error(
-    "a cycle of {} µs cannot fit: {}\n\
-     fix: use a cycle of {} µs or more",
-    cycle.0 / 1000,
-    if *wire > *cycle { format!("its frames take {wire} on a 100 Mbit/s wire") } else { "a device needs more".into() },
-    shortest.0 / 1000
-)]
+#[error("{}\nfix: {}", self.cause(), self.fix())]
 pub struct CycleTooShort {
     pub cycle: Nanos,
     pub wire: Nanos,
@@ -98,6 +92,20 @@ impl Budget {
     pub fn check(&self) -> Result<(), CycleTooShort> {
         let (cycle, wire, shortest) = (self.cycle, self.typical(), self.shortest_cycle());
         if cycle < shortest { Err(CycleTooShort { cycle, wire, shortest }) } else { Ok(()) }
+    }
+}
+
+impl CycleTooShort {
+    pub fn cause(&self) -> String {
+        let reason = match self.wire > self.cycle {
+            true => format!("its frames take {} on a 100 Mbit/s wire", self.wire),
+            false => "a device needs a longer one".into(),
+        };
+        format!("a cycle of {} µs cannot fit: {reason}", self.cycle.0 / 1000)
+    }
+
+    pub fn fix(&self) -> String {
+        format!("use a cycle of {} µs or more", self.shortest.0 / 1000)
     }
 }
 

@@ -13,6 +13,12 @@ impl Node {
     pub fn simulated_dictionary(&self) -> Dictionary {
         let mut device = self.device.as_deref().cloned().unwrap_or_else(|| self.inferred_device());
         device.complete();
+        // What an XDC gives for entries that nobody can write is the device's own doing.
+        for Write { address, data } in device.configured.clone() {
+            if !self.can_write(address) {
+                device.set_default(address, &data);
+            }
+        }
         let Identity { device_type, vendor, product, revision, serial } = self.identity;
         let mut features = device.default_number(Address::FEATURES).unwrap_or(0) as u32;
         features |= match self.schedule {

@@ -120,7 +120,7 @@ impl Layout<'_> {
                 format!("the mapping does not fit: {size} bytes, where there is room for {most}"),
                 "map less",
             ));
-        } else if count > room {
+        } else if count > room && !self.is_fixed {
             found.push(place.error(
                 format!(
                     "the mapping does not fit: {count} objects, where there is room for {room}"
@@ -209,9 +209,12 @@ impl Layout<'_> {
     }
 }
 
-/// The number of mappings that a channel holds.
+/// The number of mappings that can be written to a channel.
 pub fn channel_room(device: &Device, flow: Flow, channel: u8) -> usize {
-    (1..=254).take_while(|sub| device.entry(flow.mapping_address(channel, *sub)).is_ok()).count()
+    let is_free = |entry: &Entry| entry.access.is_writable();
+    (1..=254)
+        .take_while(|sub| device.entry(flow.mapping_address(channel, *sub)).is_ok_and(is_free))
+        .count()
 }
 
 /// The entries that are meant, and the member if only one of a structured domain is: by its name

@@ -10,7 +10,7 @@ use tactum_core::{Nanos, text};
 use super::{TIMEOUTS, data, parameters, set, time};
 use crate::dictionary::{Address, Device, Write};
 use crate::files::conformance::schedule_problem;
-use crate::files::layout::{configured_number, is_name_character};
+use crate::files::layout::is_name_character;
 use crate::files::load_device;
 use crate::network::{Draft, Identity, Node, Schedule};
 use crate::pdo::Flow;
@@ -176,10 +176,6 @@ impl Reader<'_> {
                 let place = fields.get(key).map_or(&entry.key_place, |written| &written.place);
                 self.found.push(place.error(cause, format!("set `{key}: false` for this node")));
             }
-            let version =
-                |flow: Flow| configured_number(&device, flow.version_address(0)).unwrap_or(0) as u8;
-            (draft.node.preq_version, draft.node.pres_version) =
-                (version(Flow::Receive), version(Flow::Transmit));
             let actual = |address| {
                 device.configured.iter().find(|w| w.address == address).map(Write::number)
             };
@@ -202,6 +198,8 @@ impl Reader<'_> {
                 cross_traffic.extend(written.entries(self.found).into_iter().cloned());
             }
         }
+        (draft.node.preq_version, draft.node.pres_version) =
+            (mapping_version(&draft, Flow::Receive), mapping_version(&draft, Flow::Transmit));
         let is_faulty =
             !is_readable || self.found.count(tactum_config::Severity::Error) > errors_before;
         Listed { draft, place: entry.key_place.clone(), cross_traffic, is_faulty }
@@ -257,6 +255,13 @@ impl Reader<'_> {
             _ => Schedule::Polled,
         }
     }
+}
+
+fn mapping_version(draft: &Draft, flow: Flow) -> u8 {
+    let address = flow.version_address(0);
+    let written =
+        draft.parameters.iter().rfind(|write| write.address == address).map(Write::number);
+    written.or_else(|| draft.node.device.as_ref()?.default_number(address)).unwrap_or(0) as u8
 }
 
 pub fn name(written: &str, place: &Place) -> Result<String, Diagnostic> {

@@ -1,6 +1,7 @@
 //! `tactum powerlink`
 
 mod analyze;
+mod check;
 
 use clap::Subcommand;
 
@@ -10,10 +11,13 @@ use super::failure::{Failure, Outcome};
 pub enum Command {
     /// Turn a capture into a result: cycle, jitter, response times, states, losses and resets
     Analyze(analyze::Arguments),
+    /// Validate network files, CDCs and device descriptions, and show the cycle's time budget
+    Check(check::Arguments),
 }
 
 pub fn run(command: Command) -> Result<Outcome, Failure> {
     match command {
         Command::Analyze(arguments) => analyze::run(arguments),
+        Command::Check(arguments) => check::run(arguments),
     }
 }
