@@ -3,6 +3,7 @@
 mod checkpoint;
 mod search;
 mod session;
+pub mod study;
 
 pub use search::Search;
 pub use session::{Observer, Session, SessionError, Step};

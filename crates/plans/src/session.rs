@@ -99,7 +99,7 @@ impl<'a> Session<'a> {
     ) -> Result<(), SessionError> {
         for mix in loads {
             let Some(mut background) = self.start_loads(mix) else { break };
-            for job in &mut *jobs {
+            for job in jobs.iter_mut().filter(|job| job.suits(&mix.to_string())) {
                 self.run(job.as_mut(), &mut background)?;
             }
         }
@@ -113,6 +113,11 @@ impl<'a> Session<'a> {
             failed || result.runs.iter().any(|run| run.status == Status::Interrupted);
         result.conclude();
         result
+    }
+
+    /// The folder that the result goes to.
+    pub fn out(&self) -> &std::path::Path {
+        self.out.path()
     }
 
     fn is_interrupted(&mut self) -> bool {
@@ -163,13 +168,13 @@ impl<'a> Session<'a> {
 
     fn follow(&mut self, step: &Step, mut measurement: Measurement, loads: &mut Loads) -> Vec<Run> {
         loads.mark();
-        self.report(measurement.limitations());
         let under = |mut runs: Vec<Run>, work: Vec<_>| {
             runs.iter_mut().for_each(|run| run.load_work.clone_from(&work));
             runs
         };
         while !measurement.has_ended() && !self.interrupt.is_requested() {
             let progress = measurement.attend();
+            self.report(measurement.limitations());
             self.observer.progress(step, &progress);
             if Clock::Monotonic.now() >= self.next_checkpoint {
                 self.checkpoint(under(measurement.checkpoint(), loads.work()));

@@ -10,6 +10,7 @@ mod result;
 mod run;
 mod series;
 pub mod store;
+mod study;
 mod verdict;
 
 pub use cause::Cause;
@@ -22,3 +23,4 @@ pub use run::{
     Workload,
 };
 pub use series::{Bucket, Series, Timeline};
+pub use study::{Study, StudyRow, StudyTable};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Host, Run};
+use crate::{Host, Run, Study};
 
 /// The version of the format that this build writes. Adding a field does not raise it.
 pub const FORMAT: u32 = 1;
@@ -36,6 +36,9 @@ pub struct ResultFile {
     /// One entry per load for which the shortest cycle was searched.
     #[serde(default)]
     pub searches: Vec<CycleSearch>,
+    /// The published experiment that the runs repeat.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub study: Option<Study>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

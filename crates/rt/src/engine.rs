@@ -195,7 +195,7 @@ impl<T: Timebase, K: Task> Engine<T, K> {
 
     /// Whether the run reached its planned end, or the task ended it.
     pub fn is_complete(&self) -> bool {
-        self.finished || self.counted() >= self.deadlines
+        self.finished || self.counted() >= self.deadlines || self.timing.length == Length::Open
     }
 
     /// The worst of the spikes that found the queue full.

@@ -44,6 +44,8 @@ pub enum Length {
     /// Executed and missed cycles together.
     Cycles(u64),
     Time(Nanos),
+    /// Until it is stopped, which is then its proper end.
+    Open,
 }
 
 impl Wait {
@@ -63,6 +65,7 @@ impl Length {
         match self {
             Self::Cycles(cycles) => period * i64::try_from(cycles).unwrap_or(i64::MAX),
             Self::Time(duration) => duration,
+            Self::Open => Nanos::MAX,
         }
     }
 
@@ -70,6 +73,7 @@ impl Length {
         match self {
             Self::Cycles(cycles) => cycles,
             Self::Time(duration) => duration.0.unsigned_abs().div_ceil(period.0.unsigned_abs()),
+            Self::Open => u64::MAX,
         }
     }
 }

@@ -6,11 +6,13 @@
 compile_error!("tactum runs on Linux only");
 pub mod allocator;
 pub mod batch;
+pub mod bell;
 pub mod bpf;
 pub mod clock;
 pub mod device;
 pub mod ethtool;
 pub mod kernel_log;
+pub mod library;
 pub mod lock;
 pub mod mapping;
 pub mod memory;

@@ -1,10 +1,10 @@
 //! The signals that users send.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 
-use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGUSR1};
 
 /// Whether the user has asked the process to end.
 #[derive(Clone, Debug, Default)]
@@ -30,13 +30,23 @@ impl Interrupt {
 
 /// Whether the process was stopped and continued since the previous call.
 pub fn was_continued() -> bool {
-    static CONTINUED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
-        let flag = Arc::default();
-        // Registration fails only for signals that cannot be caught.
-        let _ = signal_hook::flag::register(SIGCONT, Arc::clone(&flag));
-        flag
-    });
+    static CONTINUED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| flag_of(SIGCONT));
     CONTINUED.swap(false, Ordering::Relaxed)
+}
+
+/// Grows when SIGUSR1 has come, which from the first call on no longer ends the process.
+pub fn user_signals() -> u64 {
+    static SEEN: AtomicU64 = AtomicU64::new(0);
+    static CAME: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| flag_of(SIGUSR1));
+    let came = u64::from(CAME.swap(false, Ordering::Relaxed));
+    SEEN.fetch_add(came, Ordering::Relaxed) + came
+}
+
+fn flag_of(signal: libc::c_int) -> Arc<AtomicBool> {
+    let flag = Arc::default();
+    // Registration fails only for signals that cannot be caught.
+    let _ = signal_hook::flag::register(signal, Arc::clone(&flag));
+    flag
 }
 
 fn is_ignored(signal: libc::c_int) -> bool {

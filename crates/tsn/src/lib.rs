@@ -2,5 +2,8 @@
 
 pub mod adapt;
 pub mod check;
+pub mod endpoint;
+pub mod frame;
 pub mod peer;
 pub mod scenario;
+mod security;

@@ -11,7 +11,13 @@ pub trait Job {
     /// skipped is recorded as this.
     fn outline(&self) -> Run;
 
+    /// [`Nanos::MAX`] if it runs until it is stopped.
     fn duration(&self) -> Nanos;
+
+    /// Whether a plan that has this load is to run the job under it.
+    fn suits(&self, _load: &str) -> bool {
+        true
+    }
 
     /// Fresh tasks for one run, or why it has to be skipped.
     fn ends(&mut self) -> Result<Vec<End>, Limitation>;
@@ -39,6 +45,11 @@ pub trait Probe {
     /// for the progress line.
     fn attend(&mut self) -> Option<String> {
         None
+    }
+
+    /// What the user should hear of while the run is still going.
+    fn limitations(&self) -> Vec<Limitation> {
+        Vec::new()
     }
 }
 

@@ -7,6 +7,7 @@ mod job;
 mod measurement;
 mod rig;
 mod timer;
+pub mod tsn;
 mod work;
 
 pub use job::{End, Job, Probe, ThreadOptions};

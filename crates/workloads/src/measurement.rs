@@ -90,12 +90,13 @@ impl<'a> Measurement<'a> {
         Ok(Self { rig, outline, threads, spikes, host, origin, cpu_time_before, next_host_sample })
     }
 
-    /// What the host refused this run's threads.
+    /// What the host refused this run's threads, and what has gone wrong since.
     pub fn limitations(&self) -> Vec<Limitation> {
         self.threads
             .iter()
             .flat_map(|thread| &thread.cycle.granted.refusals)
             .map(limitation)
+            .chain(self.threads.iter().flat_map(|thread| thread.probe.limitations()))
             .collect()
     }
 

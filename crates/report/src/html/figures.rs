@@ -58,7 +58,7 @@ pub fn by_load(result: &ResultFile) -> Vec<Block> {
                 }
             }
         }
-        blocks.extend(table(runs::series(&cases, naming, Times::WithUnit, |_| true)));
+        blocks.extend(table(runs::series(&cases, naming, Times::WithUnit, |_, _| true)));
         let load = cases[0].first().load.as_ref();
         headed(&load.map_or("Unknown load".into(), |load| format!("Load: {load}")), blocks)
     });

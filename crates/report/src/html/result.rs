@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use tactum_core::text;
-use tactum_results::{Finding, Host, ResultFile, Run, Standing};
+use tactum_results::{Finding, Host, ResultFile, Run, Standing, Study};
 
 use super::figures;
 use super::network;
 use super::page::{Block, Part, Verdict, headed, introduced, sections, table};
 use crate::case::{Case, Naming};
 use crate::findings::{tally, worst_first};
-use crate::tables::{Cell, Times, Tone, cell, details, runs, verdict};
+use crate::tables::{Cell, Times, Tone, cell, details, runs, study, traffic, verdict};
 
 const TERMS: &str = "Lateness runs from a deadline to the start of its work. Wakeup runs from the \
     planned to the actual wake-up, as cyclictest measures it: spinning can hide it from the \
@@ -30,6 +30,8 @@ pub fn part(result: &ResultFile) -> Part {
     }
     overview.extend(table(runs::other_series(result, Times::WithUnit)));
     overview.extend(headed("Worst by CPU", table(runs::by_cpu(result))));
+    let mut classes = table(traffic::frames(result));
+    classes.extend(introduced(traffic::TERMS, table(traffic::times(result, Times::WithUnit))));
     let searches = result
         .searches
         .iter()
@@ -52,7 +54,9 @@ pub fn part(result: &ResultFile) -> Part {
         verdict: verdict(result),
         reasons: reasons(result),
         sections: sections([
+            ("Study", result.study.iter().flat_map(repeated).collect()),
             ("Overview", overview),
+            ("Traffic classes", classes),
             ("Shortest cycle", searches.collect()),
             ("Distributions", introduced(READING_CHARTS, figures::by_load(result))),
             ("States over time", network::states(result)),
@@ -113,6 +117,13 @@ fn reasons(result: &ResultFile) -> Vec<Block> {
         blocks.extend(headed("What to try next", vec![Block::Steps(summary.advice.clone())]));
     }
     blocks
+}
+
+fn repeated(repeated: &Study) -> Vec<Block> {
+    let words =
+        [format!("{}.", study::title(repeated))].into_iter().chain(repeated.remarks.clone());
+    let tables = repeated.tables.iter().flat_map(|t| headed(&t.title, table(study::figures(t))));
+    words.map(Block::Text).chain(tables).collect()
 }
 
 fn checks(result: &ResultFile) -> Vec<Block> {

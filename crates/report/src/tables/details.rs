@@ -178,7 +178,9 @@ pub fn kernel_messages(cases: &[Case], naming: Naming) -> Table {
 pub fn counters(cases: &[Case], naming: Naming) -> Table {
     let sums = cases.iter().map(|case| {
         let mut sums = BTreeMap::<&str, i64>::new();
-        for (name, count) in case.runs.iter().flat_map(|run| &run.counters) {
+        let counters = case.runs.iter().flat_map(|run| &run.counters);
+        for (name, count) in counters.filter(|(name, _)| !super::traffic::shows(case.first(), name))
+        {
             let sum = sums.entry(name).or_default();
             *sum = sum.saturating_add(*count);
         }
@@ -200,7 +202,13 @@ pub fn counters(cases: &[Case], naming: Naming) -> Table {
     } else {
         table = table.text(&["counters"]);
         for (run, sums) in &sums {
-            let counts = sums.iter().map(|(name, count)| format!("{name} {}", signed(count)));
+            // A narrow terminal cuts the end off.
+            let (zeros, others): (Vec<_>, Vec<_>) =
+                sums.iter().partition(|(_, count)| **count == 0);
+            let counts = others
+                .into_iter()
+                .chain(zeros)
+                .map(|(name, count)| format!("{name} {}", signed(count)));
             table.row([cell(run), cell(Vec::from_iter(counts).join(" · "))]);
         }
     }

@@ -4,6 +4,8 @@ pub mod comparison;
 pub mod details;
 pub mod network;
 pub mod runs;
+pub mod study;
+pub mod traffic;
 pub mod verdict;
 
 use serde::Serialize;

@@ -4,7 +4,7 @@ use tactum_core::Nanos;
 use tactum_core::units::grouped;
 use tactum_results::compare::Figure;
 use tactum_results::compare::Statistic::{Max, Mean, P50, P99, P999};
-use tactum_results::{CauseTotal, ResultFile, Status};
+use tactum_results::{CauseTotal, ResultFile, Run, Status};
 
 use super::{Cell, Row, Table, Times, Tone, cell, explain_lower_bounds, known};
 use crate::case::{self, CYCLE_SERIES, Case, Naming, grouped_by, total, varies};
@@ -120,14 +120,19 @@ fn main_cause(causes: &[CauseTotal], times: Times) -> Option<String> {
 }
 
 /// A row for each wanted series of each case.
-pub fn series(cases: &[Case], naming: Naming, times: Times, wanted: fn(&str) -> bool) -> Table {
+pub fn series(
+    cases: &[Case],
+    naming: Naming,
+    times: Times,
+    wanted: fn(&Run, &str) -> bool,
+) -> Table {
     let heading = if times == Times::WithUnit { String::new() } else { times.heading("time") };
     let mut table = Table::default()
         .text(&["run", "series"])
         .numbers(&["samples"])
         .numbers_under(&heading, &["min", "mean", "p50", "p99", "p99.9", "max"]);
     for case in cases {
-        let names = case.series_names().into_iter().filter(|name| wanted(name));
+        let names = case.series_names().into_iter().filter(|name| wanted(case.first(), name));
         for (index, name) in names.enumerate() {
             let series = case.series(name);
             let min = series.iter().filter_map(|series| series.min_ns).min();
@@ -148,7 +153,9 @@ pub fn series(cases: &[Case], naming: Naming, times: Times, wanted: fn(&str) -> 
 
 /// The series for which the overview has no column.
 pub fn other_series(result: &ResultFile, times: Times) -> Table {
-    series(&rows(result), Naming::of(result), times, |name| !CYCLE_SERIES.contains(&name))
+    series(&rows(result), Naming::of(result), times, |run, name| {
+        !CYCLE_SERIES.contains(&name) && !super::traffic::shows(run, name)
+    })
 }
 
 fn explain_shared_rows<'a>(table: &mut Table, mut rows: impl Iterator<Item = &'a Case<'a>>) {

@@ -7,7 +7,7 @@ use tactum_results::{Finding, ResultFile, Standing};
 
 use crate::case::{Case, Naming};
 use crate::findings::{tally, worst_first};
-use crate::tables::{self, Cell, Times, Tone, cell, details, network, runs, verdict};
+use crate::tables::{self, Cell, Times, Tone, cell, details, network, runs, study, traffic, verdict};
 use screen::Screen;
 
 /// How many findings [`audit_brief`] names.
@@ -28,6 +28,8 @@ pub fn result(result: &ResultFile, style: Style) -> String {
     let (naming, times) = (Naming::of(result), Times::Microseconds);
     screen.table(&runs::overview(result, times));
     screen.table(&runs::by_cpu(result));
+    screen.table(&traffic::frames(result));
+    screen.table(&traffic::times(result, times));
     screen.table(&runs::other_series(result, times));
     if naming.workload {
         screen.table(&details::counters(&Case::all(result), naming));
@@ -42,6 +44,11 @@ pub fn result(result: &ResultFile, style: Style) -> String {
     }
     for search in &result.searches {
         screen.titled_table(&verdict::search_title(search), &verdict::trials(search));
+    }
+    if let Some(repeated) = &result.study {
+        screen.title(&study::title(repeated));
+        repeated.remarks.iter().for_each(|remark| screen.paragraph(Tone::Quiet, remark));
+        repeated.tables.iter().for_each(|t| screen.titled_table(&t.title, &study::figures(t)));
     }
     screen.table(&verdict::holds(result));
     screen.table(&verdict::failed_checks(result));

@@ -101,8 +101,9 @@ impl Observer for Console {
             .into_iter()
             .chain(notes.iter().cloned())
             .collect();
-        let line =
-            format!("{} {time} of {}: {}", self.label(step), step.duration, figures.join("; "));
+        let planned = Some(step.duration).filter(|duration| *duration < Nanos::MAX);
+        let of = planned.map(|duration| format!(" of {duration}")).unwrap_or_default();
+        let line = format!("{} {time}{of}: {}", self.label(step), figures.join("; "));
         if self.live {
             let fitting: String =
                 text::printable(&line).chars().take(self.style.width.saturating_sub(1)).collect();

@@ -8,7 +8,7 @@ use tactum_core::{Bytes, Nanos};
 use tactum_host::load::Mix;
 use tactum_host::machine::Machine;
 use tactum_host::{audit, facts};
-use tactum_plans::{Session, SessionError};
+use tactum_plans::{Session, SessionError, study};
 use tactum_report::terminal;
 use tactum_results::{Host, Status};
 use tactum_rt::Cpus;
@@ -42,6 +42,8 @@ pub struct Measure {
     pub show_audit: bool,
     /// Shown before the first run.
     pub notes: Vec<String>,
+    /// The published experiment that the runs repeat.
+    pub study: Option<study::Beside>,
 }
 
 impl Measure {
@@ -59,13 +61,18 @@ impl Measure {
             memory: Bytes(0),
             show_audit: false,
             notes: Vec::new(),
+            study: None,
         })
     }
 
     /// Runs every job under every load.
     pub fn run_all(self, mut jobs: Vec<Box<dyn Job>>) -> Result<Outcome, Failure> {
-        let steps = jobs.len() * self.loads.len();
-        let total = jobs.iter().map(|job| job.duration()).sum::<Nanos>() * self.loads.len() as i64;
+        let under = |mix: &Mix| {
+            let suited = jobs.iter().filter(|job| job.suits(&mix.to_string()));
+            suited.map(|job| job.duration()).collect::<Vec<_>>()
+        };
+        let durations: Vec<_> = self.loads.iter().flat_map(under).collect();
+        let (steps, total) = (durations.len(), durations.into_iter().sum::<Nanos>());
         let plan = format!(
             "This takes about {total}: {} on CPU {}.",
             counted(steps as u64, "run"),
@@ -81,7 +88,7 @@ impl Measure {
         steps: Option<usize>,
         runs: impl FnOnce(&mut Session, &[Mix]) -> Result<(), SessionError>,
     ) -> Result<Outcome, Failure> {
-        let Self { flags, cpus, threads, loads, memory, show_audit, notes } = self;
+        let Self { flags, cpus, threads, loads, memory, show_audit, notes, study } = self;
         let interrupt = Interrupt::from_signals().map_err(|error| {
             Failure::machine_cannot(
                 format!("cannot catch Ctrl-C: {error}"),
@@ -109,7 +116,8 @@ impl Measure {
         let mut session =
             Session::open(&rig, host, command, Arc::clone(&out), interrupt, &mut console)?;
         let ran = runs(&mut session, &loads);
-        let result = session.close(ran.is_err());
+        let mut result = session.close(ran.is_err());
+        result.study = study.map(|beside| beside(&result.runs));
 
         let outcome = flags.output.deliver(&result, &out, &mut console)?;
         ran?;

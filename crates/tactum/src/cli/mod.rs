@@ -12,7 +12,9 @@ mod output;
 mod powerlink;
 mod qualify;
 mod report;
+mod study;
 mod timer;
+mod tsn;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -43,6 +45,10 @@ enum Command {
     Qualify(qualify::Arguments),
     /// Measure how late a periodic thread starts its work
     Latency(latency::Arguments),
+    /// Test a machine, card and switch with TSN traffic, as RTC-Testbench does
+    Tsn(tsn::Arguments),
+    /// Repeat a published experiment, and show its figures beside this machine's
+    Study(study::Arguments),
     /// Show what in this machine's set-up can cause latency, and how to fix it
     Audit(audit::Arguments),
     /// Turn the output of cyclictest or RTC-Testbench into a result
@@ -59,9 +65,14 @@ enum Command {
 }
 
 pub fn main(arguments: &[OsString]) -> ExitCode {
+    if let Some(role) = arguments.first().and_then(|program| tsn::stand_in::role_named(program)) {
+        return tsn::stand_in::main(role, &arguments[1..]);
+    }
     let outcome = match Cli::parse_from(arguments).command {
         Command::Qualify(arguments) => qualify::run(arguments),
         Command::Latency(arguments) => latency::run(arguments),
+        Command::Tsn(arguments) => tsn::run(arguments),
+        Command::Study(arguments) => study::run(arguments),
         Command::Audit(arguments) => audit::run(arguments),
         Command::Import(arguments) => import::run(arguments),
         Command::Report(arguments) => report::run(arguments),

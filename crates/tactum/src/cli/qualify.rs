@@ -8,13 +8,14 @@ use tactum_workloads::{Job, TimerJob};
 use super::failure::{Failure, Outcome};
 use super::measure::{Measure, MeasureFlags};
 use super::timer::{DEFAULT_CYCLE, TimerFlags};
+use super::tsn::Builtin;
 
 const DEFAULT_LOADS: &str = "idle,cpu,disk,network,scheduler,build,memory,all";
 const DEFAULT_DURATION: Nanos = Nanos::from_millis(3_500);
 
 #[derive(Args)]
 #[command(
-    after_help = "Without flags: a cycle of 500us for 3.5s under each built-in load, once with the sleep wait and once with the hybrid wait."
+    after_help = "Without flags: a cycle of 500us for 3.5s under each built-in load, once with the sleep wait and once with the hybrid wait; and light TSN traffic on the virtual wire under four of those loads."
 )]
 pub struct Arguments {
     /// Measure only these workloads
@@ -29,6 +30,7 @@ pub struct Arguments {
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Workload {
     Timer,
+    Tsn,
 }
 
 pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
@@ -40,6 +42,9 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     for workload in Workload::value_variants().iter().filter(wanted) {
         jobs.extend(match workload {
             Workload::Timer => timer_jobs(&mut measure, &arguments.timer)?,
+            Workload::Tsn => {
+                vec![Box::new(Builtin::for_qualify(&mut measure, DEFAULT_DURATION)?) as _]
+            }
         });
     }
     measure.run_all(jobs)

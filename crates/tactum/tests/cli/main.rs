@@ -8,4 +8,5 @@ mod powerlink_check;
 mod qualify;
 mod results;
 mod support;
+mod tsn;
 mod tsn_check;

@@ -1,8 +1,16 @@
 //! `tactum tsn`
 
+mod builtin;
 mod check;
+mod pair;
+mod run;
+pub mod stand_in;
 
 use clap::{Args, Subcommand};
+use tactum_tsn::scenario::Role;
+
+pub use builtin::Builtin;
+pub use pair::two_cpus;
 
 use super::failure::{Failure, Outcome};
 
@@ -14,12 +22,21 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run both ends of a scenario on the virtual wire, with no second machine and no root
+    Pair(pair::Arguments),
+    /// Send a scenario's traffic, and judge what comes back
+    Reference(run::Arguments),
+    /// Return the reference's frames
+    Mirror(run::Arguments),
     /// Validate scenario files, alone and against their other ends, without touching this host
     Check(check::Arguments),
 }
 
 pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     match arguments.command {
+        Command::Pair(arguments) => pair::run(arguments),
+        Command::Reference(arguments) => run::run(Role::Reference, arguments),
+        Command::Mirror(arguments) => run::run(Role::Mirror, arguments),
         Command::Check(arguments) => check::run(arguments),
     }
 }

@@ -1,0 +1,8 @@
+//! Published experiments: what each runs, and its figures beside those of this machine's runs.
+
+pub mod tsn;
+
+use tactum_results::{Run, Study};
+
+/// Sets a command's runs beside what was published.
+pub type Beside = fn(&[Run]) -> Study;
