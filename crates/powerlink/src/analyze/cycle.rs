@@ -87,9 +87,8 @@ impl Cycle {
         let near = |time: &Nanos| time.0.abs_diff(typical.0) <= typical.0.unsigned_abs() / 4;
         let announced = median(survey.iter().map(|interval| interval.announced)).filter(near);
         let time = announced.map(|time| (time, "the SoC's RelativeTime")).unwrap_or_else(|| {
-            // Jitter cancels out of a mean, since a late SoC shortens the next interval.
-            let usual = || survey.iter().map(|interval| interval.measured).filter(near);
-            (three_digits(usual().sum::<Nanos>() / usual().count() as i64), "the SoC's timestamps")
+            let usual = survey.iter().map(|interval| interval.measured).filter(near);
+            (round_mean(&Vec::from_iter(usual)), "the SoC's timestamps")
         });
         if time.0 > Nanos::ZERO {
             self.time = Some(time);
@@ -138,8 +137,16 @@ fn median(times: impl Iterator<Item = Nanos>) -> Option<Nanos> {
     times.get(times.len().saturating_sub(1) / 2).copied()
 }
 
-/// A cycle is a whole number of microseconds, and in practice a round one.
-fn three_digits(time: Nanos) -> Nanos {
-    let unit = 10_i64.pow(time.0.max(1).ilog10().saturating_sub(2).max(3));
-    Nanos((time + Nanos(unit / 2)).0 / unit * unit)
+/// The roundest number of microseconds that the intervals allow.
+fn round_mean(intervals: &[Nanos]) -> Nanos {
+    let count = intervals.len() as i64;
+    let mean = intervals.iter().copied().sum::<Nanos>().0 / count;
+    // A late SoC shortens the next interval, so only the first and the last disturb the mean.
+    // Besides, two clocks differ by up to 200 ppm.
+    let worst = intervals.iter().map(|interval| interval.0.abs_diff(mean)).max().unwrap_or(0);
+    let doubt = worst / count as u64 * 2 + mean.unsigned_abs() / 5000;
+    let rounded = |unit: i64| mean.saturating_add(unit / 2) / unit * unit;
+    let rounder = [1_000_000, 100_000, 10_000].map(rounded).into_iter();
+    let allowed = rounder.filter(|time| *time > 0).find(|time| time.abs_diff(mean) <= doubt);
+    Nanos(allowed.unwrap_or(rounded(1000)))
 }

@@ -200,3 +200,6 @@ impl Analyzer {
 fn limit(run: &mut Run, cause: String, fix: &str) {
     run.limitations.push(Limitation { cause, fix: fix.into() });
 }
+
+#[cfg(test)]
+mod tests;

@@ -2,15 +2,18 @@
 
 use tactum_core::Nanos;
 use tactum_core::histogram::Histogram;
+use tactum_core::units::counted;
 use tactum_results::{Node, Run, Series};
 
-use super::Moment;
 use super::samples::Samples;
 use super::trouble::Trouble;
+use super::{Moment, limit};
 use crate::wire::{Body, Command, Ident, Message, NmtCommand, NmtState, NodeId, Sdo};
 
 /// So many losses in a row make a node silent.
 const SILENT_AFTER: u64 = 2;
+/// How long the shortest frame takes at 100 Mbit/s.
+const SHORTEST_FRAME: Nanos = Nanos(5120);
 
 #[derive(Default)]
 struct Station {
@@ -42,6 +45,7 @@ pub struct Nodes {
     polled: Samples,
     chained: Samples,
     unasked: u64,
+    too_quick: u64,
 }
 
 impl Default for Nodes {
@@ -55,6 +59,7 @@ impl Default for Nodes {
             polled: Samples::default(),
             chained: Samples::default(),
             unasked: 0,
+            too_quick: 0,
         }
     }
 }
@@ -206,6 +211,7 @@ impl Nodes {
             station.response.get_or_insert_default().record(response);
             let all = if station.in_chain { &mut self.chained } else { &mut self.polled };
             all.record(now.at, response);
+            self.too_quick += u64::from(response < SHORTEST_FRAME);
         }
     }
 
@@ -282,6 +288,14 @@ impl Nodes {
         run.set_counter("operational", operational.count() as u64);
         run.set_counter("pres_lost", lost);
         run.set_counter("pres_unasked", self.unasked);
+        if self.too_quick > 0 {
+            let cause = format!(
+                "{} came sooner than a 100 Mbit/s wire allows: the link is virtual, or frames \
+                 were stamped in batches",
+                counted(self.too_quick, "response")
+            );
+            limit(run, cause, "on a real link, capture with hardware timestamps");
+        }
         for (name, all) in [("polled_response", self.polled), ("chained_response", self.chained)] {
             run.series.extend(all.finish(run.cycle_ns).map(|series| (name.into(), series)));
         }

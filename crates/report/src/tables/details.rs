@@ -202,14 +202,14 @@ pub fn counters(cases: &[Case], naming: Naming) -> Table {
     } else {
         table = table.text(&["counters"]);
         for (run, sums) in &sums {
-            // A narrow terminal cuts the end off.
             let (zeros, others): (Vec<_>, Vec<_>) =
                 sums.iter().partition(|(_, count)| **count == 0);
             let counts = others
                 .into_iter()
                 .chain(zeros)
                 .map(|(name, count)| format!("{name} {}", signed(count)));
-            table.row([cell(run), cell(Vec::from_iter(counts).join(" · "))]);
+            let note = Some(cell(Vec::from_iter(counts).join(" · ")));
+            table.rows.push(Row { cells: vec![cell(run)], note });
         }
     }
     table

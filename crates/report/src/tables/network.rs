@@ -8,7 +8,7 @@ use tactum_core::units::grouped;
 use tactum_results::compare::Figure;
 use tactum_results::{Node, Run};
 
-use super::{Table, Times, Tone, cell, known};
+use super::{Row, Table, Times, Tone, cell, known};
 use crate::case::total;
 
 const TROUBLE: [&str; 4] = ["lost", "resets", "aborts", "errors"];
@@ -63,19 +63,19 @@ pub fn identities(run: &Run) -> Table {
 
 /// The first `most` of each kind, in order of time.
 pub fn events(run: &Run, most: usize) -> Table {
-    let mut table = Table::default().numbers(&["at (s)", "frame"]).text(&["who", "kind", "what"]);
+    let mut table = Table::default().numbers(&["at (s)", "frame"]).text(&["who", "kind"]);
     let mut seen = BTreeMap::<&str, usize>::new();
     for event in &run.events {
         let count = seen.entry(&event.kind).or_default();
         *count += 1;
         if *count <= most {
-            table.row([
+            let cells = vec![
                 cell(format!("{:.6}", Nanos(event.at_ns).as_secs_f64())),
                 known(event.frame),
                 cell(&event.subject),
                 cell(&event.kind),
-                cell(&event.text),
-            ]);
+            ];
+            table.rows.push(Row { cells, note: Some(cell(&event.text)) });
         }
     }
     let all = total(run.event_counts().into_values());
@@ -85,5 +85,6 @@ pub fn events(run: &Run, most: usize) -> Table {
             format!("The first {most} of each kind. Of {all} events, the result file has {kept}.");
         table.footnotes.push(note);
     }
-    table.pruned()
+    // As a note, the text is wrapped where a cell would be cut.
+    table.pruned().text(&["what"])
 }

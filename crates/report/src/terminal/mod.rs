@@ -7,7 +7,9 @@ use tactum_results::{Finding, ResultFile, Standing};
 
 use crate::case::{Case, Naming};
 use crate::findings::{tally, worst_first};
-use crate::tables::{self, Cell, Times, Tone, cell, details, network, runs, study, traffic, verdict};
+use crate::tables::{
+    self, Cell, Times, Tone, cell, details, network, runs, study, traffic, verdict,
+};
 use screen::Screen;
 
 /// How many findings [`audit_brief`] names.

@@ -2,6 +2,7 @@
 //!
 //! `cargo bench -p tactum [-- NAME…]`, as root and with nothing else running.
 
+mod powerlink_analyze;
 mod support;
 mod timer;
 
@@ -12,6 +13,7 @@ use support::Scores;
 type Benchmark = fn(&mut Scores) -> Result<(), String>;
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("powerlink-analyze", powerlink_analyze::speed_and_memory),
     ("timer-waits", timer::waits),
     ("timer-spin", timer::spin),
     ("timer-memory", timer::memory),

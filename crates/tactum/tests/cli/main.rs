@@ -4,6 +4,7 @@ mod bad_input;
 mod causes;
 mod guest;
 mod latency;
+mod powerlink_analyze;
 mod powerlink_check;
 mod qualify;
 mod results;
