@@ -123,7 +123,9 @@ impl ManagingNode {
         match (peer.step, state) {
             (Step::Running, Operational) | (Step::Stopped, Stopped) => self.pursue_goal(index),
             (Step::Configured, PreOperational2) if cycling => self.pursue_goal(index),
-            (Step::Configured, PreOperational1 | PreOperational2) => {}
+            (Step::Configured, PreOperational1 | PreOperational2) => {
+                peer.reports = peer.reports.saturating_add(cycling.into());
+            }
             (Step::Joining, PreOperational2) => {}
             (Step::Ready, ReadyToOperate) => {
                 peer.reports = peer.reports.saturating_add(1);

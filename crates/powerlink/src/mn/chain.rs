@@ -189,6 +189,9 @@ impl ManagingNode {
             needed = peer.link.planned + wire_time(peer.node.pres_limit);
         }
         if needed >= self.period {
+            for Peer { link, .. } in &mut self.peers[newcomer..] {
+                link.planned = link.time.unwrap_or_default();
+            }
             self.join = None;
             return self.fail(newcomer, Reason::ChainTooLong { needed, cycle: self.period });
         }

@@ -6,7 +6,7 @@ use tactum_core::{Instant, Nanos};
 use super::slot::Invited;
 use super::{EventKind, ManagingNode};
 use crate::network::{Network, Schedule};
-use crate::wire::{Body, Kind, NetTime, NmtState, NodeId, Preq, Pres, Soc};
+use crate::wire::{Body, Kind, NetTime, NmtState, NodeId, Preq, Pres, Service, Soa, Soc};
 
 /// A pause after the SoC up to this long is the gap that Ethernet leaves anyway.
 const NATURAL_GAP: Nanos = Nanos::from_micros(2);
@@ -106,7 +106,7 @@ impl ManagingNode {
     ) {
         self.now = now;
         if self.is_cycling() {
-            self.end_cycle(skipped > 0 || now - deadline > self.period / 4);
+            self.end_cycle(skipped > 0 || now - deadline > self.period / 4, out);
         }
         if self.wind_down(deadline, out) {
             return;
@@ -298,7 +298,7 @@ impl ManagingNode {
     }
 
     /// Deals with what the last cycle left undone. `late` says that this one is.
-    fn end_cycle(&mut self, late: bool) {
+    fn end_cycle(&mut self, late: bool, out: &mut dyn Port) {
         let (asked, until, next) = match self.phase {
             Phase::Idle | Phase::Async { .. } => {
                 self.cycle.overran = false;
@@ -317,6 +317,8 @@ impl ManagingNode {
                 self.peers[index].invalidate(&mut self.image);
             }
         }
+        // Nodes commonly leave Operational after two cycles without one.
+        self.send_soa(Soa::new(self.state, Service::NoService, NodeId::NONE), out);
         self.counters.overruns += 1;
         if !std::mem::replace(&mut self.cycle.overran, true) {
             self.announce(EventKind::Overrun);

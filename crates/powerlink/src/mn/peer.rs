@@ -210,6 +210,20 @@ impl Peer {
         self.step.exchanges_data() && self.node.schedule != Schedule::AsyncOnly
     }
 
+    /// The chain is built from the lowest id up, since each node put in moves all that follow it.
+    /// So it waits a little for a node that has yet to report PreOperational2.
+    #[inline]
+    pub fn is_about_to_join(&self) -> bool {
+        match self.step {
+            Step::Configured => {
+                self.node.schedule == Schedule::Chained
+                    && self.goal >= Goal::ReadyToOperate
+                    && self.reports < 3
+            }
+            step => step == Step::Joining,
+        }
+    }
+
     /// Its outputs may be other than safe.
     #[inline]
     pub fn is_trusted(&self) -> bool {

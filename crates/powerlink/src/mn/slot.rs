@@ -202,7 +202,7 @@ impl ManagingNode {
             if self.now >= peer.ident_due {
                 offer(Class::Ident, 0);
             }
-            if peer.step == Step::Joining && first_joining.is_none() {
+            if first_joining.is_none() && peer.is_about_to_join() {
                 first_joining = Some(index);
             }
         }
@@ -294,7 +294,7 @@ impl ManagingNode {
         BYTE_TIME * self.transfers.mtu.into()
     }
 
-    fn send_soa(&mut self, soa: Soa, out: &mut dyn Port) {
+    pub(super) fn send_soa(&mut self, soa: Soa, out: &mut dyn Port) {
         self.sender.send(out, NodeId::BROADCAST, Body::Soa(soa));
     }
 }
