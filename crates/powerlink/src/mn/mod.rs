@@ -155,7 +155,7 @@ impl ManagingNode {
             startup: network.startup,
             async_timeout: network.async_timeout,
             scanning: false,
-            now: Instant(i64::MIN),
+            now: Instant(0),
             state: NmtState::NotActive,
             since: None,
             link_up: true,

@@ -52,8 +52,8 @@ impl Outputs {
     pub fn fill_pres_mn(&self, peers: &[Peer], image: &ProcessImage, payload: &mut [u8]) {
         let mut trusted = true;
         for peer in peers.iter().filter(|peer| peer.hears_mn) {
-            // Nobody knows which of these outputs a node takes.
-            trusted &= !(peer.held && peer.step.exchanges_data());
+            // It may take any of the outputs that belong to no one node.
+            trusted &= !peer.held;
             if peer.node.schedule == Schedule::Chained {
                 self.fill(peer, image, payload);
             }

@@ -163,3 +163,22 @@ fn a_flood_of_ordinary_frames_starves_nobody() {
         assert_eq!(pair[0].1[14], Kind::Soa as u8, "one frame for each invitation");
     }
 }
+
+#[test]
+fn arp_and_sdo_over_udp_pass_through_the_slot() {
+    let mut rig = Rig::new(&mixed()).armed();
+    let mut ask = |frame: &[u8]| {
+        rig.mn.send_ethernet(frame).unwrap();
+        rig.run(ms(20));
+        rig.mn.take_ethernet().unwrap().to_vec()
+    };
+    let (own, its) = ([192, 168, 100, 240], [192, 168, 100, 7]);
+    let arp = [8, 6, 0, 1, 8, 0, 6, 4, 0, 1];
+    let reply = ask(&[&[0xff; 6][..], &MN_MAC.0, &arp, &MN_MAC.0, &own, &[0; 6], &its].concat());
+    assert_eq!(reply[21..28], [&[2][..], &mac(7).0].concat());
+
+    let ip = [8, 0, 0x45, 0, 0, 36, 0, 0, 0, 0, 64, 17, 0x30, 0x81];
+    let (udp, open) = ([0x0e, 0xeb, 0x0e, 0xeb, 0, 16, 0, 0], [6, 0, 0, 5, 0, 1, 0, 0]);
+    let reply = ask(&[&mac(7).0[..], &MN_MAC.0, &ip, &own, &its, &udp, &open].concat());
+    assert_eq!(reply[42..48], [6, 0, 0, 5, 1, 1]);
+}

@@ -155,6 +155,28 @@ fn a_stored_configuration_is_downloaded_only_if_its_stamp_differs() {
 }
 
 #[test]
+fn a_download_leaves_nothing_stored_in_the_node() {
+    let mut rig = Rig::new(&uniform(1, false)).armed();
+    rig.mn.command(NodeId(1), NmtCommand::ResetNode).unwrap();
+    rig.run(ms(2));
+    assert_eq!(rig.cn(1).dictionary().number(Address::STAMP_DATE), Some(0));
+    rig.boot();
+}
+
+#[test]
+fn a_node_that_is_kept_alive_is_spared_the_first_reset() {
+    let mut network = uniform(2, false);
+    network.nodes[0].keep_alive = true;
+    let mut rig = Rig::new(&network);
+    rig.capture = Some(Vec::new());
+    rig.boot();
+    let resets = rig
+        .captured()
+        .filter(|m| matches!(m.body, Body::Command(c) if c.command == NmtCommand::ResetNode));
+    assert_eq!(resets.map(|message| message.to).collect::<Vec<_>>(), [NodeId(2)]);
+}
+
+#[test]
 fn a_node_that_does_not_get_ready_is_named() {
     let mut network = uniform(12, false);
     network.startup.pre_operational_2_timeout = ms(300);

@@ -1,13 +1,13 @@
 //! Process data in each kind of network, and what a cycle costs.
 
 use tactum_core::Nanos;
-use tactum_powerlink::mn::{EventKind, Reason};
+use tactum_powerlink::mn::{EventKind, ManagingNode, Reason, Settings};
 use tactum_powerlink::network::Network;
 use tactum_powerlink::wire::{Address, Body, Kind, NmtCommand, NodeId};
 use tactum_sim::Faults;
 use tactum_sys::allocator::allocations_in;
 
-use crate::rig::{Rig, mixed, ms, network, uniform};
+use crate::rig::{MN_MAC, Rig, mixed, ms, network, stand_in, uniform};
 
 #[test]
 fn every_cycle_returns_its_own_outputs() {
@@ -142,4 +142,16 @@ fn nothing_allocates() {
         rig.until(ms(20), |rig| rig.mn.is_stopped());
     });
     assert_eq!(allocations, Some(0));
+}
+
+#[test]
+fn outputs_are_repeated_while_the_application_does_not_run() {
+    let network = uniform(1, false);
+    let mut rig = Rig::around(ManagingNode::new(&network, Settings::new(MN_MAC)).unwrap(), 1);
+    rig.plug(stand_in(&network.nodes[0]));
+    let mut rig = rig.armed();
+    let output = rig.mn.image().find("cn1.out1").unwrap();
+    rig.mn.image_mut().set(output, 42_u8);
+    rig.run(ms(50));
+    assert_eq!((rig.applied(1), rig.cn(1).application().moved), (42, 50));
 }
