@@ -31,7 +31,9 @@ pub fn part(result: &ResultFile) -> Part {
     overview.extend(table(runs::other_series(result, Times::WithUnit)));
     overview.extend(headed("Worst by CPU", table(runs::by_cpu(result))));
     let mut classes = table(traffic::frames(result));
-    classes.extend(introduced(traffic::TERMS, table(traffic::times(result, Times::WithUnit))));
+    // Three digits of a millisecond would hide how round trips differ.
+    let times = table(traffic::times(result, Times::Microseconds));
+    classes.extend(headed("Times", introduced(traffic::TERMS, times)));
     let searches = result
         .searches
         .iter()

@@ -11,10 +11,11 @@ pub fn title(study: &Study) -> String {
 
 pub fn figures(source: &StudyTable) -> Table {
     let columns = Vec::from_iter(source.columns.iter().map(String::as_str));
-    let mut table = Table::default()
-        .text(&[""])
-        .numbers_under("published", &columns)
-        .numbers_under("this machine", &columns);
+    let table = Table::default().text(&[""]);
+    let mut table = match columns.len() {
+        1 => table.numbers(&["published", "this machine"]),
+        _ => table.numbers_under("published", &columns).numbers_under("this machine", &columns),
+    };
     let figure = |value: f64| match value as u64 {
         whole if whole as f64 == value => grouped(whole),
         _ => three_digits(value),

@@ -7,7 +7,7 @@ use serde_json::json;
 use tactum_core::port::PortError;
 use tactum_core::units::grouped;
 use tactum_core::{Instant, Nanos};
-use tactum_results::{Limitation, Run, Series};
+use tactum_results::{Check, Limitation, Run, Series};
 use tactum_tsn::endpoint::{Counts, Event, Measure, Totals};
 use tactum_tsn::scenario::{LogLevel, Role};
 
@@ -27,6 +27,7 @@ pub struct TrafficProbe {
     judged: bool,
     clocks_agree: bool,
     leads: bool,
+    stopped_by_outlier: bool,
     /// Of the first and the latest report.
     span: Option<(Instant, Instant)>,
     pub limitations: Vec<Limitation>,
@@ -50,6 +51,7 @@ impl TrafficProbe {
             judged: job.judged,
             clocks_agree: job.clocks_agree,
             leads,
+            stopped_by_outlier: false,
             span: None,
             limitations: Vec::new(),
         }
@@ -87,6 +89,7 @@ impl TrafficProbe {
             output.end_run(self.span.unwrap_or_default().1, histograms);
         }
         if let Some(outlier) = outlier {
+            self.stopped_by_outlier = true;
             let mut line = Vec::new();
             let _ = outlier.write(&self.figures.scenario.classes[outlier.class].name, &mut line);
             self.limitations.push(Limitation {
@@ -119,7 +122,7 @@ impl TrafficProbe {
                     _ => (error.to_string(), "check the interface, its routes and `dmesg`"),
                 };
                 let limitation =
-                    Limitation { cause: format!("{name} at the {role}: {cause}"), fix: fix.into() };
+                    Limitation { cause: format!("at the {role}, on {name}: {cause}"), fix: fix.into() };
                 if !self.limitations.contains(&limitation) {
                     self.limitations.push(limitation);
                 }
@@ -169,6 +172,10 @@ impl Probe for TrafficProbe {
         self.figures.add_counters(run);
         if self.judged {
             self.figures.add_checks(run);
+            // A run that one slow way there has ended must not pass for lack of a slow round trip.
+            if self.stopped_by_outlier {
+                run.checks.push(Check::at_most("outliers", 0, Some(1), "frames"));
+            }
         }
         run.limitations.extend(self.figures.explanations());
         run.limitations.extend(self.troubles());
