@@ -43,7 +43,7 @@ impl Rig {
         let mut limitations: Vec<_> = process.refusals.iter().map(limitation).collect();
         let evidence = match trace.then(|| Tracer::open(&realtime_cpus)) {
             None => Evidence::None,
-            Some(Ok(tracer)) => Evidence::Trace(tracer),
+            Some(Ok(tracer)) => Evidence::Trace(Box::new(tracer)),
             Some(Err(refusal)) => {
                 limitations.push(refusal);
                 Evidence::Accounts

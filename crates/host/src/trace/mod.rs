@@ -35,7 +35,7 @@ const NICE: i32 = -15;
 
 /// What there is to explain spikes with.
 pub enum Evidence {
-    Trace(Tracer),
+    Trace(Box<Tracer>),
     /// The scheduler's accounts, which need no privilege.
     Accounts,
     None,
