@@ -71,7 +71,9 @@ impl Instance {
             arguments: Arguments::new(calls.arguments),
             setup_arguments: Arguments::new(calls.setup_arguments),
         };
-        match setup.map_or(0, |setup| instance.setup_arguments.call(setup, &mut instance.raw)) {
+        // RTC-Testbench's own example counts on a large block being zero, and loops forever if not.
+        let call = |setup| instance.setup_arguments.call(setup, &mut instance.raw);
+        match crate::memory::with_clean_heap(|| setup.map_or(0, call)) {
             0 => instance.teardown = teardown,
             code => return Err(format!("its setup function returned {code}")),
         }

@@ -44,6 +44,22 @@ pub fn keep_heap() {
     }
 }
 
+/// While `work` runs, all but tiny blocks from `malloc` are zero, as they are in a new process.
+pub(crate) fn with_clean_heap<T>(work: impl FnOnce() -> T) -> T {
+    // New blocks are filled with the complement of this byte, unless it is 0.
+    let perturb = |_byte| {
+        #[cfg(target_env = "gnu")]
+        // SAFETY: `mallopt` only changes the allocator's strategy, under the allocator's own lock.
+        unsafe {
+            libc::mallopt(libc::M_PERTURB, _byte);
+        }
+    };
+    perturb(0xff);
+    let outcome = work();
+    perturb(0);
+    outcome
+}
+
 /// Backs the code, data, heap and stacks of the process with memory now, as far as the kernel
 /// can (Linux 5.14 on). This needs no privilege, and also undoes copy-on-write after a fork.
 pub fn touch_all() {

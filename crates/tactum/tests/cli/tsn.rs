@@ -166,9 +166,13 @@ fn a_workload_is_set_up_run_and_torn_down() {
     let place = Place::new();
     let source = r#"
         #include <stdio.h>
+        #include <stdlib.h>
+        #include <string.h>
         struct instance { int id, cpu; void *file; };
         static int runs;
-        int begin(struct instance *i, int argc, char **argv) { return argc != 2 || !(i->file = fopen(argv[1], "w")); }
+        /* RTC-Testbench's example needs a large block to be zero. */
+        static int dirty(void) { free(memset(malloc(65536), 1, 65536)); return ((char *)malloc(65536))[4096]; }
+        int begin(struct instance *i, int argc, char **argv) { return dirty() || argc != 2 || !(i->file = fopen(argv[1], "w")); }
         int work(struct instance *i, int argc, char **argv) { runs++; return argc; }
         void end(struct instance *i) { fprintf(i->file, "%d", runs); fclose(i->file); }"#;
     place.write("work.c", source);
