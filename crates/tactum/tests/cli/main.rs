@@ -11,3 +11,4 @@ mod results;
 mod support;
 mod tsn;
 mod tsn_check;
+mod tsn_peer;
