@@ -2,9 +2,12 @@
 //!
 //! `cargo bench -p tactum [-- NAME…]`, as root and with nothing else running.
 
+mod bare;
+mod ports;
 mod powerlink_analyze;
 mod support;
 mod timer;
+mod tsn;
 
 use std::process::ExitCode;
 
@@ -18,6 +21,13 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("timer-spin", timer::spin),
     ("timer-memory", timer::memory),
     ("timer-tracing", timer::tracing),
+    ("ports", ports::costs),
+    ("tsn-cost", tsn::cost),
+    ("tsn-loss-packet", tsn::loss::<false>),
+    ("tsn-loss-xdp", tsn::loss::<true>),
+    ("tsn-classes-bursts", tsn::classes::<20>),
+    ("tsn-classes-every-cycle", tsn::classes::<1>),
+    ("tsn-short-cycle", tsn::short_cycle),
 ];
 
 fn main() -> ExitCode {
