@@ -27,6 +27,7 @@ pub struct Engine<T, K> {
     last_call: (Instant, Instant),
     /// When a wait last ended with nothing to do.
     last_idle: Instant,
+    warming_up: bool,
     finished: bool,
 }
 
@@ -40,7 +41,9 @@ struct Current {
 
 impl<T: Timebase, K: Task> Engine<T, K> {
     pub fn new(timing: Timing, time: T, task: K) -> (Self, Monitor, LateCycles) {
-        let (recorder, monitor, late_cycles) = monitor::channel(&timing);
+        let warming_up = task.is_warming_up();
+        let length = if warming_up { Length::Open } else { timing.length };
+        let (recorder, monitor, late_cycles) = monitor::channel(&Timing { length, ..timing });
         let never = Instant::NEVER;
         let engine = Self {
             waiter: Waiter::new(&timing, &time, &task),
@@ -55,6 +58,7 @@ impl<T: Timebase, K: Task> Engine<T, K> {
             alarm: never,
             last_call: (Instant(i64::MIN), Instant(i64::MIN)),
             last_idle: Instant(i64::MIN),
+            warming_up,
             finished: true,
         };
         (engine, monitor, late_cycles)
@@ -150,6 +154,12 @@ impl<T: Timebase, K: Task> Engine<T, K> {
         let ended = self.time.now();
 
         match (wake, event) {
+            _ if self.warming_up => {
+                if wake == Wake::Cycle || event.is_some() {
+                    self.waiter.guard.end_cycle();
+                }
+                self.warming_up = self.task.is_warming_up();
+            }
             (Wake::Cycle, _) => self.record(deadline, skipped, sleep, woke, ended),
             (_, Some(Event { due, lost })) if self.timing.pace == Pace::Events => {
                 self.record(due, lost, None, woke, ended);
@@ -159,7 +169,7 @@ impl<T: Timebase, K: Task> Engine<T, K> {
         }
         self.finished = finished;
         self.last_call = (woke, ended);
-        self.waiter.after_task(ended);
+        self.waiter.after_task(&self.time, ended);
     }
 
     #[inline]
@@ -196,6 +206,10 @@ impl<T: Timebase, K: Task> Engine<T, K> {
     /// Whether the run reached its planned end, or the task ended it.
     pub fn is_complete(&self) -> bool {
         self.finished || self.counted() >= self.deadlines || self.timing.length == Length::Open
+    }
+
+    pub fn is_warming_up(&self) -> bool {
+        self.warming_up
     }
 
     /// The worst of the spikes that found the queue full.

@@ -26,6 +26,12 @@ pub trait Task {
         false
     }
 
+    /// Cycles that begin while this holds are neither counted nor measured, and a timer's length
+    /// starts after them. Once it has been false, it is not asked again.
+    fn is_warming_up(&self) -> bool {
+        false
+    }
+
     /// Runs once when the cycle ends for any reason, a panic in `run` included. This is where
     /// outputs return to their safe values.
     fn stop(&mut self) {}
@@ -48,6 +54,10 @@ impl<K: Task + ?Sized> Task for Box<K> {
     #[inline]
     fn poll(&mut self, now: Instant) -> bool {
         K::poll(self, now)
+    }
+
+    fn is_warming_up(&self) -> bool {
+        K::is_warming_up(self)
     }
 
     fn stop(&mut self) {
@@ -100,6 +110,11 @@ impl Cycle<'_> {
     /// Asks for a [`Wake::Alarm`], in place of any earlier request. [`Instant::NEVER`] cancels it.
     pub fn wake_at(&mut self, when: Instant) {
         *self.alarm = when;
+    }
+
+    /// Whether descriptors wake the task from now on, as they do at first.
+    pub fn heed_descriptors(&mut self, heed: bool) {
+        self.time.heed_descriptors(heed);
     }
 
     /// Under [`Pace::Events`](crate::Pace::Events), counts this call as a cycle. `due` is the

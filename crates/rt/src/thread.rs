@@ -41,6 +41,8 @@ pub struct Ended<K> {
     /// From the go signal to the end, which is what `cpu_time` covers.
     pub elapsed: Nanos,
     pub cpu_time: Nanos,
+    /// The parts of `elapsed` and of `cpu_time` before the task had warmed up, if it ever did.
+    pub warm_up: (Nanos, Nanos),
     pub page_faults: u64,
     /// Times that it slept or waited for a lock.
     pub blocked: u64,
@@ -126,10 +128,15 @@ fn run<K: Task>(
 
     let before = sched::thread_usage();
     let mut panicked = false;
+    let (mut warming_up, mut warm_up) = (engine.is_warming_up(), Default::default());
     let allocations = allocations_in(|| {
         let cycle = AssertUnwindSafe(|| {
             while engine.step() {
                 restraint.check(engine.last_active());
+                if warming_up && !engine.is_warming_up() {
+                    warming_up = false;
+                    warm_up = (clock.now() - began, thread_cpu_time() - cpu_before);
+                }
             }
         });
         panicked = catch_unwind(cycle).is_err();
@@ -146,6 +153,7 @@ fn run<K: Task>(
         demoted: restraint.demoted,
         elapsed,
         cpu_time,
+        warm_up,
         page_faults: after.page_faults - before.page_faults,
         blocked: after.blocked - before.blocked,
         allocations,

@@ -15,7 +15,10 @@ pub trait Timebase {
 
     fn check_descriptors(&mut self) -> Option<usize>;
 
+    /// Of those that are heeded.
     fn has_descriptors(&self) -> bool;
+
+    fn heed_descriptors(&mut self, _heed: bool) {}
 
     /// Keeps the CPU, and returns the first reading that is not before `until`.
     fn spin(&mut self, until: Instant) -> Instant;
@@ -30,11 +33,12 @@ pub trait Timebase {
 pub struct RealTime {
     clock: Clock,
     descriptors: PollSet,
+    heeded: bool,
 }
 
 impl RealTime {
     pub fn new(clock: Clock, descriptors: Vec<OwnedFd>) -> Self {
-        Self { clock, descriptors: PollSet::new(descriptors) }
+        Self { clock, descriptors: PollSet::new(descriptors), heeded: true }
     }
 }
 
@@ -59,7 +63,11 @@ impl Timebase for RealTime {
 
     #[inline]
     fn has_descriptors(&self) -> bool {
-        !self.descriptors.is_empty()
+        self.heeded && !self.descriptors.is_empty()
+    }
+
+    fn heed_descriptors(&mut self, heed: bool) {
+        self.heeded = heed;
     }
 
     // No `spin_loop` hint: it doubles the time between readings, and hypervisors take a run of

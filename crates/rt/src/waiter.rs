@@ -47,7 +47,9 @@ impl Waiter {
 
     /// An answer to what the task has just done is likely to come soon.
     #[inline]
-    pub fn after_task(&mut self, now: Instant) {
+    pub fn after_task(&mut self, time: &impl Timebase, now: Instant) {
+        self.has_sources = self.poll_interval.is_some() || time.has_descriptors();
+        self.linger_until = Instant(i64::MIN);
         if self.has_sources && self.wait == Wait::Hybrid {
             self.guard.count_spin();
             self.linger_until = now + LINGER.min(self.guard.time());
