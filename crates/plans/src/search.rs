@@ -83,6 +83,7 @@ impl Search {
         let trial = |run: &Run| {
             let count = |name| run.counters.get(name).map_or(0, |count| count.unsigned_abs());
             let late = count("overruns").max(if self.spikes_miss { count("spikes") } else { 0 });
+            let late = late.max(count("incomplete_cycles"));
             let missed = run.missed.unwrap_or(0);
             let (deadlines, misses) = (run.cycles + missed, missed + late);
             let held = deadlines > 0 && Share::of(misses, deadlines) <= self.miss_rate;

@@ -47,10 +47,22 @@ pub trait Probe {
         None
     }
 
+    /// Called after each `attend`.
+    fn post(&mut self, _board: &mut Board) {}
+
     /// What the user should hear of while the run is still going.
     fn limitations(&self) -> Vec<Limitation> {
         Vec::new()
     }
+}
+
+/// What a workload shows beside the progress line.
+#[derive(Clone, Debug, Default)]
+pub struct Board {
+    /// Lines that are printed once.
+    pub news: Vec<String>,
+    /// Lines that a terminal redraws, and that a pipe does not get.
+    pub table: Vec<String>,
 }
 
 /// What the user said about real-time threads.

@@ -5,12 +5,13 @@
 
 mod job;
 mod measurement;
+pub mod powerlink;
 mod rig;
 mod timer;
 pub mod tsn;
 mod work;
 
-pub use job::{End, Job, Probe, ThreadOptions};
+pub use job::{Board, End, Job, Probe, ThreadOptions};
 pub use measurement::{Measurement, Progress};
 pub use rig::{Rig, RigOptions};
 pub use timer::TimerJob;

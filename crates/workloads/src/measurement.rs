@@ -11,7 +11,7 @@ use tactum_rt::{CycleThread, Ended, Pace, Placement, Refusal, SeriesReader, Task
 use tactum_sys::clock::{Clock, process_cpu_time};
 
 use crate::rig::limitation;
-use crate::{End, Probe, Rig};
+use crate::{Board, End, Probe, Rig};
 
 const BETWEEN_HOST_SAMPLES: Nanos = Nanos::from_secs(1);
 /// Time for every thread of a run to get its go signal.
@@ -52,6 +52,7 @@ pub struct Progress {
     pub worst_lateness: Option<Nanos>,
     /// What the workload has to add.
     pub notes: Vec<String>,
+    pub board: Board,
 }
 
 impl<'a> Measurement<'a> {
@@ -113,6 +114,7 @@ impl<'a> Measurement<'a> {
         }
         for thread in &mut self.threads {
             progress.notes.extend(thread.probe.attend());
+            thread.probe.post(&mut progress.board);
             if thread.leads {
                 let (monitor, counts) = (&thread.cycle.monitor, thread.cycle.monitor.counts());
                 progress.cycles += counts.cycles;
@@ -237,8 +239,9 @@ impl<'a> Measurement<'a> {
 impl Thread {
     /// Drops the task, so that the probe sees all that it handed over.
     fn add_ending(&self, run: &mut Run, end: Ended<AnyTask>, overhead: Nanos) {
-        let share =
-            (end.cpu_time + overhead).as_secs_f64() / end.elapsed.max(Nanos(1)).as_secs_f64();
+        let part = |used: Nanos, of: Nanos| used.as_secs_f64() / of.max(Nanos(1)).as_secs_f64();
+        let share = part(end.cpu_time - end.warm_up.1, end.elapsed - end.warm_up.0)
+            + part(overhead, end.elapsed);
         run.cpu_percent = Some((share * 10_000.0).round() / 100.0);
         run.set_counter("page_faults", end.page_faults);
         if let Some(allocations) = end.allocations {

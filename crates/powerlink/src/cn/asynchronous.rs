@@ -163,6 +163,7 @@ impl<A: Application> Node<A> {
             self.remap();
         }
         if writes.storage {
+            self.counters.stores += 1;
             self.application.parameters_stored(&self.dictionary);
         }
     }

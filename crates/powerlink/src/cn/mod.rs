@@ -107,6 +107,8 @@ pub struct Counters {
     /// Returns to PreOperational1 at an error threshold.
     pub fallbacks: u64,
     pub resets: u64,
+    /// Times that the network stored or discarded the parameters.
+    pub stores: u64,
     /// Ethernet frames that were over the MTU or found their queue full.
     pub dropped_frames: u64,
     /// Frames from another device with this node's id.

@@ -173,7 +173,6 @@ impl ManagingNode {
     /// Its cost grows with the number of nodes.
     pub fn status(&self) -> NetworkStatus {
         let nodes = self.configured();
-        let sum = |count: fn(&NodeCounters) -> u64| nodes.iter().map(|p| count(&p.counters)).sum();
         NetworkStatus {
             state: self.state,
             waiting: self.waiting(),
@@ -182,15 +181,41 @@ impl ManagingNode {
             armed: self.outputs.armed,
             held: nodes.iter().filter(|peer| peer.held).count(),
             forced: self.outputs.forced(),
-            counters: NetworkCounters {
-                pres_received: sum(|counters| counters.pres_received),
-                pres_lost: sum(|counters| counters.pres_lost),
-                resets: sum(|counters| counters.resets),
-                unsent: self.sender.refused,
-                events_dropped: self.events.dropped,
-                ..self.counters
-            },
+            counters: self.counters(),
         }
+    }
+
+    pub fn counters(&self) -> NetworkCounters {
+        let (unsent, events_dropped) = (self.sender.refused, self.events.dropped);
+        let mut all = NetworkCounters { unsent, events_dropped, ..self.counters };
+        for Peer { counters, .. } in self.configured() {
+            all.pres_received += counters.pres_received;
+            all.pres_lost += counters.pres_lost;
+            all.resets += counters.resets;
+        }
+        all
+    }
+
+    /// Of each node in ascending order of their ids, with whether it is in the chain.
+    pub fn response_times(&self) -> impl Iterator<Item = (&ResponseTimes, bool)> {
+        self.configured().iter().map(|peer| (&peer.response, peer.link.time.is_some()))
+    }
+
+    pub fn is_mandatory(&self, node: NodeId) -> bool {
+        self.index_of(node).is_some_and(|index| self.peers[index].node.mandatory)
+    }
+
+    /// Forgets the nodes' counters and response times, and the skipped and overrun cycles.
+    pub fn clear_statistics(&mut self) {
+        (self.counters.skipped, self.counters.overruns) = (0, 0);
+        for peer in &mut self.peers {
+            (peer.counters, peer.response) = Default::default();
+        }
+    }
+
+    /// Whether the network is armed and nothing is forced.
+    pub fn sends_the_image(&self) -> bool {
+        self.outputs.armed && self.outputs.forced() == 0
     }
 
     /// In ascending order of their ids.

@@ -86,6 +86,11 @@ impl Channel {
         self.version >> 4 == version >> 4
     }
 
+    /// The bytes before the first mapped entry.
+    pub fn start(&self) -> usize {
+        self.runs[..self.used].iter().map(|run| run.payload / 8).min().unwrap_or(0)
+    }
+
     /// The bytes up to the end of the last mapped entry.
     pub const fn size(&self) -> usize {
         self.size

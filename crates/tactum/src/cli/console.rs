@@ -29,7 +29,10 @@ pub struct Console {
     pub style: Style,
     /// A terminal, on which the progress line is redrawn.
     live: bool,
-    progress_shown: bool,
+    /// The lines that the next output replaces.
+    progress_lines: usize,
+    /// How many of those there may be.
+    height: usize,
     /// In a pipe: how far into the run the next progress line is due.
     next_line: Nanos,
     /// How many steps there will be, if that is known.
@@ -56,12 +59,17 @@ impl Console {
         let live = terminal && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
         let colour = live && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty());
         let style = Style { colour, width: size.map_or(100, |(width, _)| width.0.into()) };
-        Self { stream, style, live, progress_shown: false, next_line: FIRST_LINE, steps: None }
+        let height = size.map_or(24, |(_, height)| height.0.into());
+        Self { stream, style, live, progress_lines: 0, height, next_line: FIRST_LINE, steps: None }
     }
 
     /// Writes what is already safe for a terminal. A lost terminal must not end a measurement.
     pub fn show(&mut self, text: &str) {
-        let erase = if std::mem::take(&mut self.progress_shown) { "\r\x1b[K" } else { "" };
+        let erase = match std::mem::take(&mut self.progress_lines) {
+            0 => String::new(),
+            1 => "\r\x1b[K".into(),
+            lines => format!("\r\x1b[{}A\x1b[J", lines - 1),
+        };
         let _ = write!(self.stream, "{erase}{text}").and_then(|()| self.stream.flush());
     }
 
@@ -91,7 +99,8 @@ fn tally(cycles: u64, missed: u64, worst: Option<Nanos>) -> String {
 
 impl Observer for Console {
     fn progress(&mut self, step: &Step, progress: &Progress) {
-        let Progress { elapsed, cycles, missed, worst_lateness, notes } = progress;
+        let Progress { elapsed, cycles, missed, worst_lateness, notes, board } = progress;
+        board.news.iter().for_each(|line| self.line(line));
         if !self.live && (*elapsed < self.next_line || step.duration < Nanos::from_secs(5)) {
             return;
         }
@@ -105,10 +114,16 @@ impl Observer for Console {
         let of = planned.map(|duration| format!(" of {duration}")).unwrap_or_default();
         let line = format!("{} {time}{of}: {}", self.label(step), figures.join("; "));
         if self.live {
-            let fitting: String =
-                text::printable(&line).chars().take(self.style.width.saturating_sub(1)).collect();
-            self.show(&fitting);
-            self.progress_shown = true;
+            let room = self.height.saturating_sub(3);
+            let hidden = board.table.len().saturating_sub(room);
+            let more = (hidden > 0).then(|| format!("… and {hidden} more"));
+            let fit = |line: &String| -> String {
+                text::printable(line).chars().take(self.style.width.saturating_sub(1)).collect()
+            };
+            let lines: Vec<_> =
+                board.table.iter().take(room).chain(&more).chain([&line]).map(fit).collect();
+            self.show(&lines.join("\n"));
+            self.progress_lines = lines.len();
         } else {
             // A log of a run of days stays readable.
             self.next_line =

@@ -11,7 +11,7 @@ use tactum_host::{audit, facts};
 use tactum_plans::{Session, SessionError, study};
 use tactum_report::terminal;
 use tactum_results::{Host, Status};
-use tactum_rt::Cpus;
+use tactum_rt::{Cpus, Length};
 use tactum_sys::signal::Interrupt;
 use tactum_workloads::{Job, Rig, RigOptions, ThreadOptions};
 
@@ -63,6 +63,16 @@ impl Measure {
             notes: Vec::new(),
             study: None,
         })
+    }
+
+    /// For a command that runs until it is stopped, unless a flag gives it a length.
+    pub fn length_or_open(&self, cycle: Nanos) -> Result<Length, Failure> {
+        let run = &self.flags.run;
+        match self.loads.len() {
+            _ if run.duration.is_some() || run.cycles.is_some() => run.length(cycle, Nanos::ZERO),
+            1 => Ok(Length::Open),
+            _ => Err(Failure::bad_input("several loads need runs that end", "add --duration")),
+        }
     }
 
     /// Runs every job under every load.

@@ -1,6 +1,7 @@
 //! The command line: one module per command, and what they share.
 
 mod audit;
+mod capture;
 mod compare;
 mod console;
 mod failure;

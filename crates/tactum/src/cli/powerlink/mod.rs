@@ -2,6 +2,10 @@
 
 mod analyze;
 mod check;
+mod cn;
+mod mn;
+mod network;
+mod station;
 
 use clap::Subcommand;
 
@@ -9,6 +13,12 @@ use super::failure::{Failure, Outcome};
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Run a managing node and its controlled nodes on the virtual wire
+    Network(network::Arguments),
+    /// Be the managing node of a real network
+    Mn(mn::Arguments),
+    /// Be one or many controlled nodes on a real network
+    Cn(cn::Arguments),
     /// Turn a capture into a result: cycle, jitter, response times, states, losses and resets
     Analyze(analyze::Arguments),
     /// Validate network files, CDCs and device descriptions, and show the cycle's time budget
@@ -17,6 +27,9 @@ pub enum Command {
 
 pub fn run(command: Command) -> Result<Outcome, Failure> {
     match command {
+        Command::Network(arguments) => network::run(arguments),
+        Command::Mn(arguments) => mn::run(arguments),
+        Command::Cn(arguments) => cn::run(arguments),
         Command::Analyze(arguments) => analyze::run(arguments),
         Command::Check(arguments) => check::run(arguments),
     }

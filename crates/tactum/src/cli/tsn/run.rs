@@ -9,14 +9,14 @@ use clap::{Args, ValueEnum};
 use tactum_config::Diagnostics;
 use tactum_core::Nanos;
 use tactum_core::units::counted;
-use tactum_net::{Capture, Interface};
+use tactum_net::Interface;
 use tactum_rt::{Cpus, Length};
 use tactum_sys::clock::Clock;
 use tactum_tsn::scenario::{ClockId, Role, Scenario, ScenarioFile};
 use tactum_workloads::Job;
 use tactum_workloads::tsn::{Output, Side, TsnJob};
 
-use crate::cli::console::Console;
+use crate::cli::capture;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::measure::{Measure, MeasureFlags};
 
@@ -72,13 +72,7 @@ pub fn run(role: Role, arguments: Arguments) -> Result<Outcome, Failure> {
     if let Some(name) = interface {
         scenario.classes.iter_mut().for_each(|class| class.interface.clone_from(&name));
     }
-    let length = match (&measure.flags.run, measure.loads.len()) {
-        (run, _) if run.duration.is_some() || run.cycles.is_some() => {
-            run.length(scenario.cycle, Nanos::ZERO)?
-        }
-        (_, 1) => Length::Open,
-        _ => return Err(Failure::bad_input("several loads need runs that end", "add --duration")),
-    };
+    let length = measure.length_or_open(scenario.cycle)?;
     if measure.threads.cpus.len() > 1 {
         return Err(Failure::bad_input("an end has one real-time thread", "give --cpu one CPU"));
     }
@@ -186,36 +180,17 @@ pub fn carry_out(
             counted(steps as u64, "run")
         ),
     };
-    let (path, clock) = (traffic.capture.as_deref(), job.threads.clock);
-    let unwritable =
-        |error| format!("cannot write {}: {error}", path.unwrap_or(Path::new("")).display());
-    let capture = path.map(|path| Capture::create(path, move || clock.now())).transpose();
-    let capture = capture
-        .map_err(|error| Failure::bad_input(unwritable(error), "choose another --capture"))?;
-    let capture = capture.map(Rc::new);
-    job.sides[0].capture.clone_from(&capture);
-
-    let outcome = measure.carry_out(&plan, Some(steps), |session, loads| {
-        for Side { role, scenario, output, .. } in &mut job.sides {
-            let paths = [&mut scenario.log.file, &mut scenario.histogram.file];
-            for path in paths.into_iter().filter(|_| files == Files::UnderOut) {
-                *path = session.out().join(path.file_name().unwrap_or_default());
+    capture::around(traffic.capture.as_deref(), job.threads.clock, json, |capture| {
+        job.sides[0].capture = capture;
+        measure.carry_out(&plan, Some(steps), |session, loads| {
+            for Side { role, scenario, output, .. } in &mut job.sides {
+                let paths = [&mut scenario.log.file, &mut scenario.histogram.file];
+                for path in paths.into_iter().filter(|_| files == Files::UnderOut) {
+                    *path = session.out().join(path.file_name().unwrap_or_default());
+                }
+                *output = Some(Rc::new(RefCell::new(Output::open(scenario, *role))));
             }
-            *output = Some(Rc::new(RefCell::new(Output::open(scenario, *role))));
-        }
-        session.run_all(loads, &mut [Box::new(job)])
-    });
-    if let Some((path, capture)) = path.zip(capture.and_then(Rc::into_inner)) {
-        let totals = capture
-            .finish()
-            .map_err(|error| Failure::machine_cannot(unwritable(error), "make room"))?;
-        let (frames, dropped) = (counted(totals.written, "frame"), totals.dropped);
-        let rest = if dropped > 0 {
-            format!("; {dropped} more came too fast for the disk")
-        } else {
-            String::new()
-        };
-        Console::new(json).line(&format!("Capture: {} ({frames}{rest})", path.display()));
-    }
-    outcome
+            session.run_all(loads, &mut [Box::new(job)])
+        })
+    })
 }

@@ -1,0 +1,59 @@
+//! `tactum powerlink mn`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use tactum_core::units::counted;
+use tactum_workloads::powerlink::MnJob;
+
+use super::station;
+use crate::cli::capture;
+use crate::cli::failure::{Failure, Outcome};
+use crate::cli::measure::{Measure, MeasureFlags};
+
+#[derive(Args)]
+#[command(
+    after_help = "Without --duration or --cycles it runs until Ctrl-C. When it ends, it sends safe outputs and stops the nodes."
+)]
+pub struct Arguments {
+    /// The interface that the network is connected to
+    #[arg(short, long, value_name = "IFACE")]
+    interface: String,
+    /// The network: a YAML file or a CDC
+    #[arg(short, long, value_name = "FILE")]
+    config: PathBuf,
+    /// Let outputs other than the safe ones reach the nodes
+    #[arg(long)]
+    arm: bool,
+    /// Write the frames, sent and received, to this file
+    #[arg(long, value_name = "PCAP")]
+    capture: Option<PathBuf>,
+    #[command(flatten)]
+    measure: MeasureFlags,
+}
+
+pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
+    let Arguments { interface, config, arm, capture, measure } = arguments;
+    let network = station::load(&config, measure.run.cycle)?;
+    station::refuse_unless_it_fits(&network)?;
+    let mut measure = Measure::check(measure, "idle")?;
+    let (length, cpu) = (measure.length_or_open(network.cycle)?, station::only_cpu(&measure)?);
+    let nodes = counted(network.nodes.len() as u64, "node");
+    let what = format!("The managing node of {nodes} runs on {interface}");
+    measure.notes.push(match arm {
+        true => "Outputs are armed.".into(),
+        false => "Outputs stay at their safe values, since --arm is not given.".into(),
+    });
+    let job = MnJob {
+        timing: measure.flags.threads.timing(network.cycle, length),
+        network,
+        interface: station::interface(&interface)?,
+        cpu,
+        threads: measure.threads.clone(),
+        arm,
+        capture: None,
+    };
+    capture::around(capture.as_deref(), job.threads.clock, measure.flags.output.json, |capture| {
+        station::carry_out(measure, &what, length, MnJob { capture, ..job })
+    })
+}

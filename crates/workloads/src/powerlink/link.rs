@@ -1,0 +1,89 @@
+//! A station's port.
+
+use std::ops::Range;
+
+use tactum_core::Instant;
+use tactum_core::port::StampKind;
+use tactum_net::{Capture, Interface, OpenError, PacketPort, PortConfig, SocketPort};
+use tactum_powerlink::station::Station;
+use tactum_powerlink::wire::{Kind, MAX_FRAME_LEN};
+use tactum_sys::clock::Clock;
+
+/// Frames that are taken from the port before the station sees them.
+const HANDFUL: usize = 16;
+/// What can wait for the disk.
+const CAPTURE_BUFFER: usize = 4 << 20;
+
+pub struct Link {
+    pub(super) port: Box<dyn SocketPort>,
+    pub(super) clock: Clock,
+    /// A station answers into the port, so it cannot read a frame while the port lends it.
+    bytes: Vec<u8>,
+    frames: Vec<(Instant, Range<usize>)>,
+    backlog: usize,
+}
+
+impl Link {
+    /// For a station that serves `nodes` controlled nodes, or is that many.
+    pub fn open(
+        interface: &Interface,
+        nodes: usize,
+        clock: Clock,
+        capture: Option<&Capture>,
+    ) -> Result<Self, OpenError> {
+        let groups = [Kind::Soc, Kind::Pres, Kind::Soa, Kind::Asnd, Kind::Amni];
+        let config = PortConfig {
+            clock,
+            max_frame_len: MAX_FRAME_LEN.min(interface.max_frame_len()),
+            batch: nodes + 4 * HANDFUL,
+            backlog: 512 + 2 * nodes,
+            transmit_stamps: StampKind::Hardware,
+            addresses: groups.map(Kind::multicast).into(),
+            ..PortConfig::default()
+        };
+        let port = Box::new(PacketPort::open(interface, &config)?);
+        Ok(Self {
+            port: match capture {
+                Some(capture) => Box::new(capture.wrap(port, CAPTURE_BUFFER)),
+                None => port,
+            },
+            clock,
+            bytes: Vec::with_capacity(HANDFUL * MAX_FRAME_LEN),
+            frames: Vec::with_capacity(HANDFUL),
+            backlog: config.backlog,
+        })
+    }
+
+    /// Gives the station the waiting frames, but no more than the port holds, so that a flood
+    /// cannot hold up the cycle. Each answer leaves at once.
+    #[inline]
+    pub(super) fn deliver(
+        &mut self,
+        station: &mut impl Station,
+        mut seen: impl FnMut(Instant, &[u8]),
+    ) {
+        for _ in 0..self.backlog.div_ceil(HANDFUL) {
+            let Self { port, bytes, frames, .. } = self;
+            bytes.clear();
+            let taken = port.receive(HANDFUL, &mut |received| {
+                let start = bytes.len();
+                bytes.extend_from_slice(received.frame);
+                frames.push((received.stamp.at, start..bytes.len()));
+            });
+            for (at, range) in frames.drain(..) {
+                seen(at, &bytes[range.clone()]);
+                station.on_frame(at, &bytes[range], &mut **port);
+                // The port counts what it could not send.
+                let _ = port.flush();
+            }
+            if taken != Ok(HANDFUL) {
+                break;
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn flush(&mut self) {
+        let _ = self.port.flush();
+    }
+}

@@ -1,0 +1,260 @@
+//! How ordinary threads follow and steer a managing node. Its own thread never waits for them.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use rtrb::{Consumer, Producer, RingBuffer};
+use tactum_core::port::{PortCounters, StampKind};
+use tactum_core::signal::{Direction, ProcessImage, SignalId, Value};
+use tactum_core::{Instant, Nanos};
+use tactum_powerlink::mn::{Event, ManagingNode, NetworkStatus, NodeStatus, RequestError};
+use tactum_powerlink::sdo::Failure;
+use tactum_powerlink::wire::{Address, NmtCommand, NodeId};
+use tactum_rt::SeriesReader;
+
+use crate::powerlink::latest;
+
+/// Those that can wait for a reader, and again those that are kept for late readers.
+const EVENTS: usize = 4096;
+/// As [`Settings::new`](tactum_powerlink::mn::Settings::new) has it.
+const LONGEST_VALUE: usize = 65_536;
+const BETWEEN_LOOKS: Duration = Duration::from_millis(1);
+
+/// A managing node at one moment.
+#[derive(Clone, Debug)]
+pub struct MnReport {
+    /// When the first cycle was due. Events count from it.
+    pub origin: Option<Instant>,
+    pub status: NetworkStatus,
+    pub nodes: Vec<NodeStatus>,
+    pub image: ProcessImage,
+    /// How long it took until the network first ran with all its mandatory nodes.
+    pub boot_time: Option<Nanos>,
+    /// Cycles in which a PRes was lost, or which the next one cut short.
+    pub incomplete_cycles: u64,
+    /// Of the SoC's timestamps, the kind furthest from the wire.
+    pub stamps: Option<StampKind>,
+    pub port: PortCounters,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Request {
+    Arm,
+    Disarm,
+    /// Of one node, or of all with [`NodeId::BROADCAST`].
+    Acknowledge(NodeId),
+    Command(NodeId, NmtCommand),
+    /// Writes an output in the process image.
+    Set(SignalId, Value),
+    Force(SignalId, Value),
+    Release(SignalId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum AskError {
+    #[error(transparent)]
+    Refused(#[from] RequestError),
+    #[error(transparent)]
+    Sdo(#[from] Failure),
+    #[error("the managing node has stopped")]
+    Ended,
+}
+
+/// It travels there and back, so that the cycle neither allocates nor frees its buffer.
+struct Transfer {
+    node: NodeId,
+    address: Address,
+    writes: bool,
+    data: Vec<u8>,
+    outcome: Result<(), AskError>,
+}
+
+/// One end of a way there and back, with room for one thing.
+struct Lane<Out, In>(Producer<Out>, Consumer<In>);
+
+fn lane<A, B>() -> (Lane<A, B>, Lane<B, A>) {
+    let (there, back) = (RingBuffer::new(1), RingBuffer::new(1));
+    (Lane(there.0, back.1), Lane(back.0, there.1))
+}
+
+impl<Out, In> Lane<Out, In> {
+    fn call(&mut self, question: Out) -> Result<In, AskError> {
+        self.0.push(question).map_err(|_| AskError::Ended)?;
+        loop {
+            let ended = self.1.is_abandoned();
+            match self.1.pop() {
+                Ok(answer) => return Ok(answer),
+                Err(_) if ended => return Err(AskError::Ended),
+                Err(_) => std::thread::sleep(BETWEEN_LOOKS),
+            }
+        }
+    }
+}
+
+pub(super) struct Series {
+    pub soc_jitter: SeriesReader,
+    pub soc_interval: SeriesReader,
+    pub polled_response: SeriesReader,
+    pub chained_response: SeriesReader,
+}
+
+/// Any number of threads may hold one. Requests are served once in each cycle.
+#[derive(Clone)]
+pub struct MnHandle(Arc<Shared>);
+
+struct Shared {
+    requests: Mutex<Lane<Request, Result<usize, RequestError>>>,
+    /// Apart from the requests, so that a slow transfer does not hold up disarming.
+    transfers: Mutex<Lane<Transfer, Transfer>>,
+    report: Mutex<latest::Reader<MnReport>>,
+    log: Mutex<Log>,
+    series: Series,
+}
+
+struct Log {
+    incoming: Consumer<Event>,
+    kept: VecDeque<Event>,
+    /// Of the first that is kept.
+    number: u64,
+}
+
+/// The cycle's side.
+pub(super) struct Desk {
+    requests: Lane<Result<usize, RequestError>, Request>,
+    transfers: Lane<Transfer, Transfer>,
+    under_way: Option<Transfer>,
+    events: Producer<Event>,
+    pub report: latest::Writer<MnReport>,
+}
+
+pub(super) fn connect(first: MnReport, series: Series) -> (Desk, MnHandle) {
+    let (requests, transfers, report) = (lane(), lane(), latest::channel(first));
+    let (events, incoming) = RingBuffer::new(EVENTS);
+    let shared = Shared {
+        requests: Mutex::new(requests.0),
+        transfers: Mutex::new(transfers.0),
+        report: Mutex::new(report.1),
+        log: Mutex::new(Log { incoming, kept: VecDeque::new(), number: 0 }),
+        series,
+    };
+    let (requests, transfers, report) = (requests.1, transfers.1, report.0);
+    (Desk { requests, transfers, under_way: None, events, report }, MnHandle(Arc::new(shared)))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl MnHandle {
+    /// At most 50 ms or a cycle old, provided that somebody asks ten times a second.
+    pub fn report(&self) -> MnReport {
+        lock(&self.0.report).read().clone()
+    }
+
+    /// Those from number `next` on that are still kept. It moves `next` past them.
+    pub fn events(&self, next: &mut u64) -> Vec<Event> {
+        let mut log = lock(&self.0.log);
+        for _ in 0..log.incoming.slots() {
+            if log.kept.len() == EVENTS {
+                log.kept.pop_front();
+                log.number += 1;
+            }
+            let event = log.incoming.pop();
+            log.kept.extend(event);
+        }
+        let seen = std::mem::replace(next, log.number + log.kept.len() as u64);
+        log.kept.iter().skip(seen.saturating_sub(log.number) as usize).copied().collect()
+    }
+
+    /// Waits for the answer: how many nodes were acknowledged or forces released, and otherwise 1.
+    pub fn ask(&self, request: Request) -> Result<usize, AskError> {
+        Ok(lock(&self.0.requests).call(request)??)
+    }
+
+    /// Waits for the end of the transfer.
+    pub fn sdo_read(&self, node: NodeId, address: Address) -> Result<Vec<u8>, AskError> {
+        self.transfer(node, address, false, Vec::with_capacity(LONGEST_VALUE))
+    }
+
+    pub fn sdo_write(&self, node: NodeId, address: Address, data: &[u8]) -> Result<(), AskError> {
+        self.transfer(node, address, true, data.into()).map(drop)
+    }
+
+    fn transfer(
+        &self,
+        node: NodeId,
+        address: Address,
+        writes: bool,
+        data: Vec<u8>,
+    ) -> Result<Vec<u8>, AskError> {
+        let transfer = Transfer { node, address, writes, data, outcome: Ok(()) };
+        let Transfer { data, outcome, .. } = lock(&self.0.transfers).call(transfer)?;
+        outcome.map(|()| data)
+    }
+
+    pub(super) fn series(&self) -> &Series {
+        &self.0.series
+    }
+}
+
+impl Desk {
+    /// A caller waits for its answer before the next may ask, so every answer finds room.
+    #[inline]
+    pub fn serve(&mut self, mn: &mut ManagingNode, now: Instant) {
+        if let Ok(request) = self.requests.1.pop() {
+            let _ = self.requests.0.push(carry_out(request, mn));
+        }
+        if let Ok(mut transfer) = self.transfers.1.pop() {
+            let Transfer { node, address, .. } = transfer;
+            let started = match transfer.writes {
+                true => mn.sdo_write(now, node, address, &transfer.data),
+                false => mn.sdo_read(now, node, address),
+            };
+            transfer.outcome = started.map_err(AskError::from);
+            self.under_way = Some(transfer);
+        }
+        if let Some(done) = self.under_way.take_if(|transfer| transfer.has_ended(mn)) {
+            let _ = self.transfers.0.push(done);
+        }
+        self.pass_events(mn);
+    }
+
+    #[inline]
+    pub fn pass_events(&mut self, mn: &mut ManagingNode) {
+        while !self.events.is_full()
+            && let Some(event) = mn.take_event()
+        {
+            let _ = self.events.push(event);
+        }
+    }
+}
+
+impl Transfer {
+    fn has_ended(&mut self, mn: &mut ManagingNode) -> bool {
+        if self.outcome.is_ok() {
+            let Some(outcome) = mn.take_sdo_outcome() else { return false };
+            self.outcome = outcome.map(|value| self.data.extend(value)).map_err(AskError::from);
+        }
+        true
+    }
+}
+
+fn carry_out(request: Request, mn: &mut ManagingNode) -> Result<usize, RequestError> {
+    match request {
+        Request::Acknowledge(node) => return Ok(mn.acknowledge(node)),
+        Request::Release(signal) => return Ok(mn.release(signal).into()),
+        Request::Arm => mn.arm()?,
+        Request::Disarm => mn.disarm(),
+        Request::Command(node, command) => mn.command(node, command)?,
+        Request::Force(signal, value) => mn.force(signal, value)?,
+        Request::Set(signal, value) => {
+            let spec = mn.image().signals().nth(signal.0 as usize);
+            if spec.is_none_or(|(_, spec)| spec.direction != Direction::Output) {
+                return Err(RequestError::NotAnOutput);
+            }
+            mn.image_mut().set(signal, value);
+        }
+    }
+    Ok(1)
+}

@@ -1,0 +1,40 @@
+//! The POWERLINK workload: a managing node, controlled nodes, or both on the virtual wire.
+//!
+//! [`MnTask`] and [`CnTask`] put the protocol on the engine. Ordinary threads follow and steer
+//! them through a [`MnHandle`] and a [`CnHandle`]. The jobs add measuring and a result.
+
+mod cn;
+mod journal;
+mod latest;
+mod link;
+mod mn;
+mod network;
+mod pattern;
+
+pub use cn::{CnHandle, CnJob, CnReport, CnStatus, CnTask, Store};
+pub use link::Link;
+pub use mn::{AskError, MnHandle, MnJob, MnOptions, MnReport, MnTask, Program, Request};
+pub use network::{NetworkJob, Wire};
+pub use pattern::Answer;
+
+use serde_json::json;
+use tactum_core::Nanos;
+use tactum_results::{Limitation, Run, Workload};
+use tactum_rt::Timing;
+
+/// Between two reports of a task.
+const REPORTING: Nanos = Nanos::from_millis(50);
+
+fn outline(timing: &Timing) -> Run {
+    let cycle_ns = Some(timing.period.0);
+    let mut run = Run { workload: Workload::Powerlink, cycle_ns, ..Run::default() };
+    run.settings.insert("wait".into(), json!(timing.wait.name()));
+    run
+}
+
+/// Of an error that reads "cause\nfix: …".
+fn limitation(error: impl ToString) -> Limitation {
+    let message = error.to_string();
+    let (cause, fix) = message.split_once("\nfix: ").unwrap_or((&message, ""));
+    Limitation { cause: cause.into(), fix: fix.into() }
+}

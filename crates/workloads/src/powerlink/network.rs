@@ -1,0 +1,147 @@
+//! A managing node and its controlled nodes on the virtual wire.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde_json::json;
+use tactum_core::Nanos;
+use tactum_net::{Capture, Interface, VirtualWire, WireConfig};
+use tactum_powerlink::cn::ChainTiming;
+use tactum_powerlink::dictionary::{Address, Write};
+use tactum_powerlink::network::{Budget, Network, Schedule};
+use tactum_results::{Limitation, Run};
+use tactum_rt::{Length, Timing, Wait};
+
+use super::mn::MnProbe;
+use super::pattern::{Checker, Tally};
+use super::{Answer, CnJob, MnJob, MnOptions, limitation, outline};
+use crate::{End, Job, ThreadOptions};
+
+/// Between chained responses, as the nodes report it: about the gap that Ethernet leaves.
+const MODELLED_DELAY: Nanos = Nanos::from_micros(1);
+/// For an answer in the reduced cycle.
+const PATIENCE: Nanos = Nanos::from_millis(20);
+
+/// The managing node's end, and that of the controlled nodes.
+#[derive(Clone)]
+pub struct Wire([Interface; 2]);
+
+impl Wire {
+    /// It forks: call it before the measurement is set up.
+    pub fn create() -> Result<Self, Limitation> {
+        let wire = VirtualWire::create(&WireConfig::default()).map_err(limitation)?;
+        let end = |side: usize| Interface::wire(&wire.ends[side]).map_err(limitation);
+        Ok(Self([end(0)?, end(1)?]))
+    }
+}
+
+#[derive(Clone)]
+pub struct NetworkJob {
+    pub network: Network,
+    /// Or why the job is skipped.
+    pub wire: Result<Wire, Limitation>,
+    /// The managing node's, and that of the controlled nodes.
+    pub cpus: [usize; 2],
+    pub threads: ThreadOptions,
+    /// Its period is the network's cycle, and its length counts from Operational.
+    pub timing: Timing,
+    /// How long the boot may take beyond what its cycles need.
+    pub boot_margin: Nanos,
+    pub capture: Option<Rc<Capture>>,
+    /// The only loads under which it is to run.
+    pub loads: Option<Vec<String>>,
+}
+
+impl NetworkJob {
+    pub const BOOT_MARGIN: Nanos = Nanos::from_secs(10);
+
+    /// The network with the patience to ride out stalls. Losses are counted, and drop nobody.
+    fn patient_network(&self) -> Network {
+        let mut network = self.network.clone();
+        (network.overrun_threshold, network.async_timeout) =
+            (0, network.async_timeout.max(PATIENCE));
+        for node in &mut network.nodes {
+            (node.loss_threshold, node.pres_timeout) = (0, node.pres_timeout.max(network.cycle));
+        }
+        for threshold in
+            [Address::LOST_SOC_THRESHOLD, Address::LOST_SOA_THRESHOLD, Address::LOST_PREQ_THRESHOLD]
+        {
+            network.configure_all(&Write::new(threshold, 0_u32.to_le_bytes()));
+        }
+        network
+    }
+
+    fn boot_limit(&self) -> Nanos {
+        let Network { cycle, startup, nodes, .. } = &self.network;
+        let cycles = 100 + 30 * nodes.len() as i64;
+        self.boot_margin + startup.listen + startup.pre_operational_1_minimum + *cycle * cycles
+    }
+
+    fn controlled(&self, network: &Network, interface: Interface) -> CnJob {
+        let mut threads = ThreadOptions { budget: None, ..self.threads.clone() };
+        let mut timing = Timing { length: Length::Open, ..self.timing };
+        if self.cpus[0] == self.cpus[1] {
+            // Otherwise each would spin while it waits for the other.
+            (threads.priority, timing.wait) = ((threads.priority + 1).min(99), Wait::Sleep);
+        }
+        CnJob {
+            nodes: network
+                .nodes
+                .iter()
+                .map(|node| (node.id, node.simulated_dictionary()))
+                .collect(),
+            answer: Answer::Checked,
+            store: None,
+            interface,
+            cpu: self.cpus[1],
+            threads,
+            timing,
+            capture: None,
+        }
+    }
+}
+
+impl Job for NetworkJob {
+    fn outline(&self) -> Run {
+        let (mut run, nodes) = (outline(&self.timing), &self.network.nodes);
+        let chained = nodes.iter().filter(|node| node.schedule == Schedule::Chained).count();
+        run.settings.insert("nodes".into(), json!(nodes.len()));
+        run.settings.insert("chained".into(), json!(chained));
+        run.simulated = vec!["virtual wire".into(), "controlled nodes in one thread".into()];
+        if chained > 0 {
+            run.simulated.push(format!("a delay of {MODELLED_DELAY} between chained nodes"));
+            run.settings.insert("chain_delay_ns".into(), json!(MODELLED_DELAY.0));
+        }
+        run
+    }
+
+    fn duration(&self) -> Nanos {
+        self.timing.length.duration(self.timing.period)
+    }
+
+    fn suits(&self, load: &str) -> bool {
+        self.loads.as_ref().is_none_or(|loads| loads.iter().any(|wanted| wanted == load))
+    }
+
+    fn ends(&mut self) -> Result<Vec<End>, Limitation> {
+        let Wire([near, far]) = self.wire.clone()?;
+        Budget::of(&self.network).check().map_err(limitation)?;
+        let managing = MnJob {
+            network: self.patient_network(),
+            interface: near,
+            cpu: self.cpus[0],
+            threads: self.threads.clone(),
+            timing: self.timing,
+            arm: true,
+            capture: self.capture.clone(),
+        };
+        let (network, tally) = (&managing.network, Arc::<Tally>::default());
+        let checker = Checker::new(network, network.image().map_err(limitation)?, tally.clone());
+        let options = MnOptions { boot_limit: Some(self.boot_limit()), ..MnOptions::default() };
+        let chain = ChainTiming::AtOnce { delay: MODELLED_DELAY };
+        let controlled = self.controlled(network, far).end(chain, Some(options.ending.clone()))?;
+        let (task, handle) = managing.task(checker, options)?;
+        let probe = MnProbe::new(&managing, handle, Some(tally));
+        Ok(vec![self.threads.end(self.cpus[0], self.timing, task, probe), controlled])
+    }
+}
