@@ -3,8 +3,8 @@
 use tactum_core::ethernet::{HEADER_LEN, Header, MIN_FRAME_LEN, MacAddress};
 
 use super::{
-    Command, ETHER_TYPE, Ident, MAX_FRAME_LEN, NmtRequest, NodeId, Preq, Pres, Sdo, Soa, Soc,
-    Status, SyncResponse, WireError, Writer, view,
+    Command, ETHER_TYPE, Ident, MAX_FRAME_LEN, NmtRequest, NodeId, Preq, Pres, Sdo, SdoCommandId,
+    Soa, Soc, Status, SyncResponse, WireError, Writer, view,
 };
 
 const IDENT_RESPONSE: u8 = 1;
@@ -125,6 +125,20 @@ impl<'a> Body<'a> {
         }
     }
 
+    /// Wireshark 4.0 ignores the size of the lists in multiple commands. It reads on through the
+    /// padding in whole entries, and calls the frame malformed if a part of one is left.
+    fn shortest_frame(&self) -> usize {
+        let Self::Sdo(Sdo { command: Some(command), .. }) = self else { return MIN_FRAME_LEN };
+        match (command.id, command.response) {
+            // Without data, it begins six bytes early.
+            (SdoCommandId::WriteMultiple, true) if command.data.is_empty() => MIN_FRAME_LEN + 4,
+            (SdoCommandId::WriteMultiple, true) | (SdoCommandId::ReadMultiple, false) => {
+                MIN_FRAME_LEN + 2
+            }
+            _ => MIN_FRAME_LEN,
+        }
+    }
+
     /// Everything before `size` bytes of data.
     fn write_head(&self, size: u16, out: &mut Writer) -> Result<(), WireError> {
         let mut asnd = |bytes: &[u8]| out.put(bytes, "ASnd header");
@@ -185,7 +199,7 @@ impl<'a> Message<'a> {
         Ok(Self { to, from, body })
     }
 
-    /// Writes an untagged Ethernet frame, padded to 60 bytes, and returns its length.
+    /// Writes an untagged Ethernet frame, padded to at least 60 bytes, and returns its length.
     pub fn write_frame(
         &self,
         destination: MacAddress,
@@ -212,7 +226,7 @@ impl<'a> Message<'a> {
         let header = Header { destination, source, tag: None, ether_type: ETHER_TYPE };
         header.write(out.room(HEADER_LEN, "Ethernet header")?);
         fill(self.write_head(size, &mut out)?);
-        out.pad_to(MIN_FRAME_LEN)?;
+        out.pad_to(self.body.shortest_frame())?;
         Ok(out.len)
     }
 

@@ -215,7 +215,9 @@ pub fn one_of_each(mut send: impl FnMut(NodeId, NodeId, Body)) {
         (SdoCommandId::ReadByIndex, true, true, &code.0.to_le_bytes()),
         (SdoCommandId::WriteByIndex, false, false, &[0, 0x20, 1, 0, 42]),
         (SdoCommandId::WriteMultiple, false, false, records),
-        // Wireshark 4.0 flags WriteMultiple responses, also empty ones and openPOWERLINK's.
+        (SdoCommandId::WriteMultiple, true, false, &[]),
+        (SdoCommandId::WriteMultiple, true, false, &WriteFailure { address, code }.to_bytes()),
+        (SdoCommandId::ReadMultiple, false, false, &address.to_bytes()),
         (SdoCommandId::ReadMultiple, true, false, records),
     ];
     let opening = Sequence { scon: Connection::Initialising, ..Sequence::default() };
