@@ -98,7 +98,7 @@ impl Granted {
                 if self.policy.is_realtime() && (sleepless || !seat.try_share(share)) {
                     seated = self.cpu.is_some() && seat.try_take();
                     if !seated {
-                        let _ = sched::set_policy(Policy::Other);
+                        demote();
                         self.policy = Policy::Other;
                         let no_seat = Refusal::NoSeat { cpu: wanted.cpu };
                         self.refusals.push(if sleepless { no_seat } else { crowded });
@@ -153,6 +153,12 @@ impl Granted {
     }
 }
 
+/// The ordinary scheduler starves nobody whatever the nice value, so the thread keeps the best.
+fn demote() -> bool {
+    let _ = sched::set_nice(-20);
+    sched::set_policy(Policy::Other).is_ok()
+}
+
 /// Watches a real-time thread that was expected to sleep. If it turns out not to, because its
 /// work overruns or a source floods it, it must find a seat or give up its priority.
 pub(crate) struct Restraint {
@@ -180,7 +186,7 @@ impl Restraint {
         self.next_look = now + BETWEEN_LOOKS;
         if previous.is_some_and(|(then, before)| used - before > (now - then).scaled(BUSY_SHARE)) {
             self.next_look = Instant::NEVER;
-            self.demoted = !self.seat.try_take() && sched::set_policy(Policy::Other).is_ok();
+            self.demoted = !self.seat.try_take() && demote();
         }
     }
 }

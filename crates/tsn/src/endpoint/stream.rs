@@ -15,6 +15,10 @@ use crate::scenario::{Class, Kind, Role, Scenario};
 const PATIENCE: Nanos = Nanos::from_secs(1);
 /// The longest stall that costs no frame. At the end, younger frames may still be in flight.
 const STALL: Nanos = Nanos::from_millis(125);
+/// From this many frames a second through the kernel's stack, an end has so little time left to
+/// catch up that successive stalls add up.
+const HEAVY_RATE: f64 = 100_000.0;
+const HEAVY_STALL: Nanos = Nanos::from_millis(500);
 /// What these two come to at least, where cycles are long.
 const FEWEST_CYCLES: i64 = 4;
 const MOST_BURSTS: i64 = 1 << 14;
@@ -28,6 +32,8 @@ pub(super) struct Stream {
     pub frames: u32,
     /// From one burst to the next.
     pub period: Nanos,
+    /// The longest stall that costs no frame.
+    pub stall: Nanos,
     /// The link that it sends on.
     pub home: usize,
     pub address: MacAddress,
@@ -61,9 +67,17 @@ fn period(scenario: &Scenario, class: &Class) -> Nanos {
     if class.kind.is_burst() { class.burst_period.max(scenario.cycle) } else { scenario.cycle }
 }
 
+fn stall(scenario: &Scenario) -> Nanos {
+    let rate =
+        |class: &Class| f64::from(class.frames_per_cycle) / period(scenario, class).as_secs_f64();
+    let through_stack: f64 =
+        scenario.classes.iter().filter(|class| !class.xdp.enabled).map(rate).sum();
+    if through_stack >= HEAVY_RATE { HEAVY_STALL } else { STALL }
+}
+
 /// How many of a class's frames can pile up while an end stalls.
 pub fn backlog(scenario: &Scenario, class: &Class) -> usize {
-    let bursts = (STALL.0 / period(scenario, class).0 + FEWEST_CYCLES) as usize;
+    let bursts = (stall(scenario).0 / period(scenario, class).0 + FEWEST_CYCLES) as usize;
     bursts.saturating_mul(class.frames_per_cycle as usize).min(MOST_WAITING)
 }
 
@@ -81,6 +95,7 @@ impl Stream {
             format: Format::new(class, link.address),
             frames: class.frames_per_cycle,
             period,
+            stall: stall(scenario),
             home,
             address: link.address,
             priority: class.socket_priority.try_into().unwrap_or(u8::MAX),
@@ -118,9 +133,9 @@ impl Stream {
     }
 
     pub fn finish(&mut self, now: Instant, common: &Common) {
-        let overdue = common.schedule.cycle * FEWEST_CYCLES;
+        let (overdue, stall) = (common.schedule.cycle * FEWEST_CYCLES, self.stall);
         let is_lost = |burst: &Burst, overtaken| {
-            now - burst.opened > if overtaken { overdue } else { overdue.max(STALL) }
+            now - burst.opened > if overtaken { overdue } else { overdue.max(stall) }
         };
         self.give_up_while(is_lost, common);
         while let Some(burst) = self.window.close_oldest_if(|_, _| true) {
