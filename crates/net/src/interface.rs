@@ -28,6 +28,11 @@ impl Interface {
         Self::look_up(name, SocketKind::UDP.open(), None)
     }
 
+    /// Every Ethernet interface of this host.
+    pub fn of_host() -> impl Iterator<Item = Self> {
+        host_names().into_iter().filter_map(|name| Self::host(&name).ok())
+    }
+
     pub fn wire(end: &WireEnd) -> Result<Self, OpenError> {
         Self::look_up(end.name(), end.socket(SocketKind::UDP), Some(end.clone()))
     }

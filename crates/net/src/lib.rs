@@ -4,6 +4,7 @@ mod interface;
 mod netlink;
 mod port;
 mod refusal;
+pub mod setup;
 mod wire;
 
 pub use interface::Interface;

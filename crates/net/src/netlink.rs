@@ -1,4 +1,4 @@
-//! The few routing-netlink requests that set up a link.
+//! Netlink messages, and the few requests that set up a link.
 //!
 //! Built by hand, because the netlink crates open their own socket and so cannot reach into
 //! another namespace. The numbers are those of `linux/rtnetlink.h` and `linux/if_link.h`.
@@ -9,24 +9,31 @@ use std::net::Ipv4Addr;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 
 const NLMSG_ERROR: u16 = 2;
-const RTM_NEWLINK: u16 = 16;
-const RTM_GETLINK: u16 = 18;
+const NLMSG_DONE: u16 = 3;
+const GENL_ID_CTRL: u16 = 16;
+const CTRL_CMD_GETFAMILY: u8 = 3;
+const CTRL_ATTR_FAMILY_ID: u16 = 1;
+const CTRL_ATTR_FAMILY_NAME: u16 = 2;
+const NLA_F_NESTED: u16 = 0x8000;
+pub(crate) const RTM_NEWLINK: u16 = 16;
+pub(crate) const RTM_GETLINK: u16 = 18;
 const RTM_SETLINK: u16 = 19;
 const RTM_NEWADDR: u16 = 20;
 const RTM_NEWNEIGH: u16 = 28;
 const NLM_F_REQUEST: u16 = 0x1;
 const NLM_F_ACK: u16 = 0x4;
-const NLM_F_CREATE: u16 = 0x400;
+const NLM_F_DUMP: u16 = 0x300;
+pub(crate) const NLM_F_CREATE: u16 = 0x400;
 const IFLA_ADDRESS: u16 = 1;
-const IFLA_IFNAME: u16 = 3;
+pub(crate) const IFLA_IFNAME: u16 = 3;
 const IFLA_MTU: u16 = 4;
-const IFLA_LINKINFO: u16 = 18;
+pub(crate) const IFLA_LINKINFO: u16 = 18;
 const IFLA_AF_SPEC: u16 = 26;
 const IFLA_NET_NS_FD: u16 = 28;
 const IFLA_NUM_TX_QUEUES: u16 = 31;
 const IFLA_NUM_RX_QUEUES: u16 = 32;
-const IFLA_INFO_KIND: u16 = 1;
-const IFLA_INFO_DATA: u16 = 2;
+pub(crate) const IFLA_INFO_KIND: u16 = 1;
+pub(crate) const IFLA_INFO_DATA: u16 = 2;
 const VETH_INFO_PEER: u16 = 1;
 const IFLA_INET6_ADDR_GEN_MODE: u16 = 8;
 const IN6_ADDR_GEN_MODE_NONE: u8 = 1;
@@ -55,7 +62,7 @@ impl NewLink<'_> {
     fn encode(&self) -> Vec<u8> {
         [
             link_header(self.index, 0, 0),
-            attribute(IFLA_IFNAME, &[self.name.as_bytes(), &[0]].concat()),
+            text(IFLA_IFNAME, self.name),
             attribute(IFLA_ADDRESS, &self.mac),
             attribute(IFLA_MTU, &self.mtu.to_ne_bytes()),
             attribute(IFLA_NUM_TX_QUEUES, &self.queues.to_ne_bytes()),
@@ -86,7 +93,7 @@ impl Netlink {
         let families = attribute(IFLA_AF_SPEC, &attribute(AF_INET6, &mode));
         match self.change(RTM_SETLINK, 0, &[link_header(index, 0, 0), families]) {
             // The kernel has no IPv6, or the MTU is too small for it.
-            Err(error) if error.raw_os_error() == Some(EAFNOSUPPORT) => Ok(()),
+            Err(error) if errno(&error) == Some(EAFNOSUPPORT) => Ok(()),
             outcome => outcome,
         }
     }
@@ -109,43 +116,133 @@ impl Netlink {
 
     /// Whether the kernel has noticed the carrier. Until then it discards what is sent.
     pub fn is_running(&self, index: u32) -> io::Result<bool> {
-        let link = self.request(RTM_GETLINK, 0, &link_header(index, 0, 0))?;
-        Ok(u32::from_ne_bytes(field(&link, HEADER_LEN + 8)?) & IFF_RUNNING != 0)
+        let link = self.request(RTM_GETLINK, NLM_F_ACK, &link_header(index, 0, 0))?.concat();
+        Ok(u32::from_ne_bytes(field(&link, 8)?) & IFF_RUNNING != 0)
     }
 
-    fn change(&self, kind: u16, flags: u16, parts: &[Vec<u8>]) -> io::Result<()> {
+    pub fn change(&self, kind: u16, flags: u16, parts: &[Vec<u8>]) -> io::Result<()> {
         self.request(kind, flags | NLM_F_ACK, &parts.concat()).map(drop)
     }
 
-    /// Returns the start of the one answer, which the kernel queues before the write returns.
-    fn request(&self, kind: u16, flags: u16, body: &[u8]) -> io::Result<Vec<u8>> {
+    pub fn dump(&self, kind: u16, body: &[u8]) -> io::Result<Vec<Vec<u8>>> {
+        self.request(kind, NLM_F_DUMP, body)
+    }
+
+    /// One command of a family that is known by name. Returns the attributes of its answer.
+    pub fn generic(&self, family: &str, command: u8, parts: &[Vec<u8>]) -> io::Result<Vec<u8>> {
+        let call = |family, command, parts: &[Vec<u8>]| {
+            let body = [vec![command, 1, 0, 0], parts.concat()].concat();
+            io::Result::Ok(
+                self.request(family, NLM_F_ACK, &body)?
+                    .concat()
+                    .into_iter()
+                    .skip(4)
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let found = call(GENL_ID_CTRL, CTRL_CMD_GETFAMILY, &[text(CTRL_ATTR_FAMILY_NAME, family)])?;
+        call(u16::from_ne_bytes(value(&found, CTRL_ATTR_FAMILY_ID)?), command, parts)
+    }
+
+    /// The bodies of the answers. The kernel queues each before the call that asks for it returns.
+    fn request(&self, kind: u16, flags: u16, body: &[u8]) -> io::Result<Vec<Vec<u8>>> {
         let len = ((HEADER_LEN + body.len()) as u32).to_ne_bytes();
         let (kind, flags) = (kind.to_ne_bytes(), (flags | NLM_F_REQUEST).to_ne_bytes());
         (&self.0).write_all(&[&len[..], &kind, &flags, &[0; 8], body].concat())?;
-        let mut answer = vec![0; 256];
-        let len = (&self.0).read(&mut answer)?;
-        answer.truncate(len);
-        match (u16::from_ne_bytes(field(&answer, 4)?), field(&answer, HEADER_LEN)?) {
-            (NLMSG_ERROR, code) if code != [0; 4] => {
-                Err(io::Error::from_raw_os_error(-i32::from_ne_bytes(code)))
+        let (mut bodies, mut buffer) = (Vec::new(), vec![0; 1 << 16]);
+        loop {
+            let len = (&self.0).read(&mut buffer)?;
+            let mut rest = &buffer[..len];
+            while !rest.is_empty() {
+                let len = u32::from_ne_bytes(field(rest, 0)?) as usize;
+                let body = rest.get(HEADER_LEN..len).ok_or_else(cut_short)?;
+                if let NLMSG_ERROR | NLMSG_DONE = u16::from_ne_bytes(field(rest, 4)?) {
+                    return outcome(body).map(|()| bodies);
+                }
+                bodies.push(body.to_vec());
+                rest = rest.get(len.next_multiple_of(4)..).unwrap_or_default();
             }
-            _ => Ok(answer),
         }
     }
 }
 
-fn link_header(index: u32, flags: u32, changed: u32) -> Vec<u8> {
+/// A refusal that the kernel has put into words.
+#[derive(Debug, thiserror::Error)]
+#[error("{reason} ({})", io::Error::from_raw_os_error(*.number))]
+struct Explained {
+    number: i32,
+    reason: String,
+}
+
+/// The error number, also of a refusal in words.
+pub(crate) fn errno(error: &io::Error) -> Option<i32> {
+    let explained = || Some(error.get_ref()?.downcast_ref::<Explained>()?.number);
+    error.raw_os_error().or_else(explained)
+}
+
+/// An error number, the request, and then attributes of which the first kind is the reason.
+fn outcome(body: &[u8]) -> io::Result<()> {
+    let number = -i32::from_ne_bytes(field(body, 0)?);
+    if number == 0 {
+        return Ok(());
+    }
+    let plain = io::Error::from_raw_os_error(number);
+    let request_len = field(body, 4).map_or(0, u32::from_ne_bytes) as usize;
+    match body.get(4 + request_len.next_multiple_of(4)..).and_then(|extra| find_text(extra, 1)) {
+        Some(reason) => Err(io::Error::new(plain.kind(), Explained { number, reason })),
+        None => Err(plain),
+    }
+}
+
+pub(crate) fn link_header(index: u32, flags: u32, changed: u32) -> Vec<u8> {
     [0, index, flags, changed].map(u32::to_ne_bytes).concat()
 }
 
-fn attribute(kind: u16, value: &[u8]) -> Vec<u8> {
+pub(crate) fn attribute(kind: u16, value: &[u8]) -> Vec<u8> {
     let len = (4 + value.len() as u16).to_ne_bytes();
     let mut bytes = [&len, &kind.to_ne_bytes(), value].concat();
     bytes.resize(bytes.len().next_multiple_of(4), 0);
     bytes
 }
 
-fn field<const N: usize>(answer: &[u8], at: usize) -> io::Result<[u8; N]> {
-    let bytes = answer.get(at..).and_then(<[u8]>::first_chunk);
-    bytes.copied().ok_or_else(|| io::Error::other("the kernel's netlink answer is cut short"))
+pub(crate) fn nested(kind: u16, parts: &[Vec<u8>]) -> Vec<u8> {
+    attribute(kind | NLA_F_NESTED, &parts.concat())
+}
+
+pub(crate) fn number(kind: u16, value: u32) -> Vec<u8> {
+    attribute(kind, &value.to_ne_bytes())
+}
+
+pub(crate) fn text(kind: u16, value: &str) -> Vec<u8> {
+    attribute(kind, &[value.as_bytes(), &[0]].concat())
+}
+
+/// Kinds and values, up to the first attribute that is malformed.
+pub(crate) fn attributes(mut bytes: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
+    std::iter::from_fn(move || {
+        let [len, kind] = [0, 2].map(|at| field(bytes, at).ok().map(u16::from_ne_bytes));
+        let value = bytes.get(4..len?.into())?;
+        bytes = bytes.get((4 + value.len()).next_multiple_of(4)..).unwrap_or_default();
+        Some((kind? & !NLA_F_NESTED, value))
+    })
+}
+
+pub(crate) fn find(bytes: &[u8], kind: u16) -> Option<&[u8]> {
+    attributes(bytes).find(|(found, _)| *found == kind).map(|(_, value)| value)
+}
+
+pub(crate) fn find_text(bytes: &[u8], kind: u16) -> Option<String> {
+    Some(String::from_utf8_lossy(find(bytes, kind)?).trim_end_matches('\0').to_owned())
+}
+
+pub(crate) fn value<const N: usize>(bytes: &[u8], kind: u16) -> io::Result<[u8; N]> {
+    field(find(bytes, kind).unwrap_or_default(), 0)
+}
+
+pub(crate) fn field<const N: usize>(answer: &[u8], at: usize) -> io::Result<[u8; N]> {
+    answer.get(at..).and_then(<[u8]>::first_chunk).copied().ok_or_else(cut_short)
+}
+
+fn cut_short() -> io::Error {
+    io::Error::other("the kernel's netlink answer is cut short")
 }

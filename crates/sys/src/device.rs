@@ -117,7 +117,7 @@ impl Device {
     }
 
     /// The longest structure that is exchanged here, `ethtool_drvinfo`, has 49 words.
-    fn exchange(&self, command: libc::c_ulong, start: &[u32]) -> io::Result<[u32; 49]> {
+    pub(crate) fn exchange(&self, command: libc::c_ulong, start: &[u32]) -> io::Result<[u32; 49]> {
         let mut words = [0; 49];
         words[..start.len()].copy_from_slice(start);
         let mut request = self.request();

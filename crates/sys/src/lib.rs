@@ -8,6 +8,8 @@ pub mod allocator;
 pub mod batch;
 pub mod bell;
 pub mod bpf;
+pub mod card;
+pub mod card_clock;
 pub mod clock;
 pub mod device;
 pub mod ethtool;

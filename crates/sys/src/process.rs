@@ -47,6 +47,22 @@ pub fn tie_to_this_thread(command: &mut Command) -> &mut Command {
     unsafe { command.pre_exec(move || die_with(parent)) }
 }
 
+/// Takes CAP_SYS_TIME from the command for good, so that it cannot set the system clock.
+pub fn forbid_setting_time(command: &mut Command) -> &mut Command {
+    use rustix::thread::{CapabilitySet, capabilities, set_capabilities, set_no_new_privs};
+    let forbid = || {
+        let mut sets = capabilities(None)?;
+        for set in [&mut sets.effective, &mut sets.permitted, &mut sets.inheritable] {
+            set.remove(CapabilitySet::SYS_TIME);
+        }
+        set_capabilities(None, sets)?;
+        // Otherwise root would get it back with the next program.
+        Ok(set_no_new_privs(true)?)
+    };
+    // SAFETY: the closure makes three system calls and allocates nothing.
+    unsafe { command.pre_exec(forbid) }
+}
+
 fn die_with(parent: Pid) -> io::Result<()> {
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
     // It may have died before we asked.

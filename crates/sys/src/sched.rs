@@ -108,13 +108,26 @@ pub fn affinity() -> io::Result<CpuSet> {
 }
 
 pub fn set_affinity(cpus: &CpuSet) -> io::Result<()> {
+    set_affinity_of(0, cpus)
+}
+
+/// `policy` is the kernel's number. The nice value stays as it is.
+pub fn set_policy_of(thread: u32, policy: u8, priority: u8) -> io::Result<()> {
+    let (policy, priority) = (libc::c_int::from(policy), libc::c_int::from(priority));
+    // SAFETY: the kernel's `sched_param` is one integer, which outlives the call.
+    succeeded(unsafe {
+        libc::syscall(libc::SYS_sched_setscheduler, thread, policy, &raw const priority)
+    })
+}
+
+pub fn set_affinity_of(thread: u32, cpus: &CpuSet) -> io::Result<()> {
     let mut mask: Mask = [0; _];
     for cpu in cpus.iter().filter(|&cpu| cpu < CpuSet::LIMIT) {
         mask[cpu / WORD] |= 1 << (cpu % WORD);
     }
     let size = size_of::<Mask>();
     // SAFETY: the kernel reads at most `size` bytes from `mask`.
-    succeeded(unsafe { libc::syscall(libc::SYS_sched_setaffinity, 0, size, &raw const mask) })
+    succeeded(unsafe { libc::syscall(libc::SYS_sched_setaffinity, thread, size, &raw const mask) })
 }
 
 /// Answered without entering the kernel on the common architectures.

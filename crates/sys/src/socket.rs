@@ -21,6 +21,8 @@ impl SocketKind {
     pub const UDP: Self = Self::new(libc::AF_INET, libc::SOCK_DGRAM, 0);
     /// Configures links, addresses and queueing.
     pub const ROUTE: Self = Self::new(libc::AF_NETLINK, libc::SOCK_RAW, libc::NETLINK_ROUTE);
+    /// The netlink families that are looked up by name, such as `ethtool` and `netdev`.
+    pub const GENERIC: Self = Self::new(libc::AF_NETLINK, libc::SOCK_RAW, libc::NETLINK_GENERIC);
     /// Whole Ethernet frames. It receives nothing until [`bind_to_link`].
     pub const PACKET: Self = Self::new(libc::AF_PACKET, libc::SOCK_RAW, 0);
 
@@ -75,6 +77,11 @@ pub fn bind_to_link(socket: impl AsFd, index: u32, ether_type: Option<u16>) -> i
 /// After this time without data, a read fails with `WouldBlock`.
 pub fn set_receive_timeout(socket: impl AsFd, timeout: Duration) -> io::Result<()> {
     Ok(sockopt::set_socket_timeout(socket, sockopt::Timeout::Recv, Some(timeout))?)
+}
+
+/// Has the kernel add its reason in words to a refusal on a netlink socket.
+pub fn ask_for_reasons(socket: impl AsFd) -> io::Result<()> {
+    crate::sockopt::set(socket, libc::SOL_NETLINK, libc::NETLINK_EXT_ACK, &1_i32)
 }
 
 /// Whether an error only means that a queue on the way to the wire is full.
