@@ -7,3 +7,5 @@ pub mod load;
 pub mod machine;
 pub mod trace;
 pub mod watch;
+pub mod changes;
+pub mod ptp;
