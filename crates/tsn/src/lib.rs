@@ -7,3 +7,4 @@ pub mod frame;
 pub mod peer;
 pub mod scenario;
 mod security;
+pub mod setup;

@@ -15,6 +15,7 @@ use tactum_core::{Nanos, Share};
 pub use host::{HostFacts, hazards, lacking};
 pub use link::{LinkSpeed, utilisation, wire_bytes, wire_time};
 pub use mismatch::mismatches;
+pub(crate) use pairing::named_role;
 pub use schedule::{expected_one_way, expected_round_trip};
 
 use crate::scenario::{Role, Scenario, ScenarioFile};
