@@ -2,6 +2,7 @@
 
 mod audit;
 mod capture;
+mod changes;
 mod compare;
 mod console;
 mod failure;

@@ -3,6 +3,7 @@
 mod bad_input;
 mod causes;
 mod guest;
+mod host_setup;
 mod latency;
 mod powerlink_analyze;
 mod powerlink_check;

@@ -1,5 +1,6 @@
 //! The TSN workload: a reference, a mirror or both, each on one real-time thread.
 
+mod clocks;
 mod figures;
 mod output;
 mod ports;
@@ -16,6 +17,7 @@ use std::sync::atomic::AtomicBool;
 
 use serde_json::json;
 use tactum_core::{Bytes, CpuSet, Nanos};
+use tactum_host::ptp;
 use tactum_net::{Capture, Interface};
 use tactum_results::{Limitation, Run, Workload};
 use tactum_rt::{Length, Pace, Timing};
@@ -26,6 +28,7 @@ pub use output::Output;
 pub use ports::xdp_works_on;
 
 use crate::{End, Job, ThreadOptions};
+use clocks::ClockWatch;
 use probe::TrafficProbe;
 use task::Traffic;
 use tripwire::Tripwire;
@@ -41,6 +44,8 @@ pub struct Side {
     /// Without it, nothing is written in RTC-Testbench's formats.
     pub output: Option<Rc<RefCell<Output>>>,
     pub capture: Option<Rc<Capture>>,
+    /// Its offsets are recorded, and decide whether one-way times are trusted.
+    pub ptp: Option<ptp::Service>,
 }
 
 pub struct TsnJob {
@@ -62,7 +67,7 @@ const FRAME_BUFFER: usize = 2048;
 
 impl Side {
     pub fn new(role: Role, scenario: Scenario, cpu: usize, priority: u8) -> Self {
-        Self { role, scenario, wire: None, cpu, priority, output: None, capture: None }
+        Self { role, scenario, wire: None, cpu, priority, output: None, capture: None, ptp: None }
     }
 }
 
@@ -109,6 +114,8 @@ impl TsnJob {
         let task = Traffic::new(endpoint, schedule, recorder, crews, ports.echoing);
         let mut probe = TrafficProbe::new(self, side, records, ports.names, leads);
         probe.limitations.extend(refusal);
+        let watch = |service| ClockWatch::start(service, self.duration());
+        probe.ptp = side.ptp.as_ref().map(watch).transpose()?;
         let traffic = End { leads, ..threads.end(side.cpu, timing, task, probe) };
         Ok([traffic].into_iter().chain(workers).collect())
     }

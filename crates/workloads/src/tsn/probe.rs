@@ -11,6 +11,7 @@ use tactum_results::{Check, Limitation, Run, Series};
 use tactum_tsn::endpoint::{Counts, Event, Measure, Totals};
 use tactum_tsn::scenario::{LogLevel, Role};
 
+use super::clocks::ClockWatch;
 use super::figures::Figures;
 use super::recorder::{Records, Remains, Report};
 use super::{Output, Side, TsnJob};
@@ -31,6 +32,8 @@ pub struct TrafficProbe {
     /// Of the first and the latest report.
     span: Option<(Instant, Instant)>,
     pub limitations: Vec<Limitation>,
+    /// With it, measurement decides whether the clocks agree.
+    pub ptp: Option<ClockWatch>,
 }
 
 impl TrafficProbe {
@@ -54,6 +57,7 @@ impl TrafficProbe {
             stopped_by_outlier: false,
             span: None,
             limitations: Vec::new(),
+            ptp: None,
         }
     }
 
@@ -83,6 +87,10 @@ impl TrafficProbe {
                         .for_each(|o| o.close_interval(at));
                 }
             }
+        }
+        if let Some(ptp) = &mut self.ptp {
+            ptp.note_received(self.figures.counts.iter().map(|counts| counts.received).sum());
+            self.clocks_agree = ptp.doubt.is_none();
         }
         let Ok(Remains { histograms, outlier }) = remains else { return };
         if let Some(output) = &mut output {
@@ -121,8 +129,10 @@ impl TrafficProbe {
                     }
                     _ => (error.to_string(), "check the interface, its routes and `dmesg`"),
                 };
-                let limitation =
-                    Limitation { cause: format!("at the {role}, on {name}: {cause}"), fix: fix.into() };
+                let limitation = Limitation {
+                    cause: format!("at the {role}, on {name}: {cause}"),
+                    fix: fix.into(),
+                };
                 if !self.limitations.contains(&limitation) {
                     self.limitations.push(limitation);
                 }
@@ -180,10 +190,12 @@ impl Probe for TrafficProbe {
         run.limitations.extend(self.figures.explanations());
         run.limitations.extend(self.troubles());
         run.limitations.extend(self.figures.remarks());
-        if !self.clocks_agree {
+        if let Some(ptp) = &self.ptp {
+            ptp.fill(run);
+        } else if !self.clocks_agree {
             run.limitations.push(Limitation {
                 cause: "one-way times are left out, since the two ends' clocks may differ".into(),
-                fix: "synchronise them with PTP, and say so with --synchronised".into(),
+                fix: "use --ptp, or vouch for the clocks with --synchronised".into(),
             });
         }
     }

@@ -11,6 +11,7 @@ use tactum_host::facts;
 use tactum_host::machine::Machine;
 use tactum_tsn::check::{self, HostFacts, LinkSpeed};
 use tactum_tsn::scenario::ScenarioFile;
+use tactum_tsn::setup::{GateFile, check_gates};
 
 use crate::cli::console;
 use crate::cli::failure::{Failure, Outcome};
@@ -23,6 +24,9 @@ pub struct Arguments {
     /// The speed of the link that the traffic must fit, such as 100M or 2.5G
     #[arg(long, value_name = "SPEED", default_value = "1G")]
     link_speed: LinkSpeed,
+    /// A gate file as for `tsn setup`, which each scenario must fit
+    #[arg(long, value_name = "FILE")]
+    gates: Option<PathBuf>,
 }
 
 pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
@@ -30,6 +34,10 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     let read =
         |path: &PathBuf| ScenarioFile::read(path).map_err(|errors| found.extend(errors)).ok();
     let files: Vec<_> = arguments.files.iter().filter_map(read).collect();
+    let gates = arguments.gates.as_deref().map(GateFile::read);
+    if let Some(gates) = gates.and_then(|read| read.map_err(|errors| found.extend(errors)).ok()) {
+        found.extend(check_gates(&files, &gates, arguments.link_speed));
+    }
     // With one file missing, the others could be paired wrongly.
     if !found.has_errors() {
         let checked = check::check(&files, arguments.link_speed, Some(&host_facts()));

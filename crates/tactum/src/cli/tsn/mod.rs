@@ -2,6 +2,8 @@
 
 mod builtin;
 mod check;
+mod setup;
+mod time;
 mod pair;
 mod run;
 pub mod stand_in;
@@ -30,6 +32,10 @@ enum Command {
     Mirror(run::Arguments),
     /// Validate scenario files, alone and against their other ends, without touching this host
     Check(check::Arguments),
+    /// Plan queues, gates, steering and threads for a scenario; apply or revert that
+    Setup(setup::Arguments),
+    /// Run or attach to ptp4l, wait for lock, and show how well the clocks agree
+    Time(time::Arguments),
 }
 
 pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
@@ -38,5 +44,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
         Command::Reference(arguments) => run::run(Role::Reference, arguments),
         Command::Mirror(arguments) => run::run(Role::Mirror, arguments),
         Command::Check(arguments) => check::run(arguments),
+        Command::Setup(arguments) => setup::run(arguments),
+        Command::Time(arguments) => time::run(arguments),
     }
 }

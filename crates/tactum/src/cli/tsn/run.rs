@@ -17,6 +17,8 @@ use tactum_workloads::Job;
 use tactum_workloads::tsn::{Output, Side, TsnJob};
 
 use crate::cli::capture;
+use super::time::TimeFlags;
+use crate::cli::console::Console;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::measure::{Measure, MeasureFlags};
 
@@ -33,12 +35,14 @@ pub struct Arguments {
     #[arg(short, long, value_name = "NAME")]
     interface: Option<String>,
     /// State that both ends' clocks are synchronised, so that one-way times are reported
-    #[arg(long, alias = "synchronized")]
+    #[arg(long, alias = "synchronized", conflicts_with = "ptp")]
     synchronised: bool,
     #[command(flatten)]
     traffic: TrafficFlags,
     #[command(flatten)]
     measure: MeasureFlags,
+    #[command(flatten)]
+    time: TimeFlags,
 }
 
 #[derive(Args, Default)]
@@ -65,7 +69,7 @@ pub enum Files {
 }
 
 pub fn run(role: Role, arguments: Arguments) -> Result<Outcome, Failure> {
-    let Arguments { config, interface, synchronised, traffic, measure } = arguments;
+    let Arguments { config, interface, synchronised, traffic, measure, time } = arguments;
     let mut scenario = load(&config[0], &config[1..])?.scenario;
     let mut measure = Measure::check(measure, "idle")?;
     traffic.apply(&mut scenario, measure.flags.run.cycle);
@@ -83,6 +87,12 @@ pub fn run(role: Role, arguments: Arguments) -> Result<Outcome, Failure> {
         side.cpu = measure.threads.cpus.iter().next().unwrap_or(side.cpu);
     }
     side.priority = measure.flags.threads.priority.unwrap_or(side.priority);
+    if time.ptp.is_some() && measure.threads.clock == Clock::Monotonic {
+        return Err(Failure::bad_input("PTP does not set the monotonic clock", "use CLOCK_TAI"));
+    }
+    let wired = side.scenario.classes.iter().find(|class| !class.kind.is_udp());
+    let interface = &wired.unwrap_or(&side.scenario.classes[0]).interface;
+    side.ptp = time.lock(Some(interface), &mut Console::new(measure.flags.output.json))?;
     let job = TsnJob {
         timing: measure.flags.threads.timing(side.scenario.cycle, length),
         sides: vec![side],
