@@ -180,8 +180,7 @@ fn nothing_is_lost_or_allocated_in_a_stall(make: Maker) -> Option<()> {
     let receiver = PortConfig::for_traffic(256, 128, Nanos::from_millis(1));
     let mut rig = make([&PortConfig { backlog: 1, ..receiver.clone() }, &receiver])?;
     let (template, mut sent, mut received) = (numbered(0, 128), 0u32, 0u32);
-    let violations = assert_no_alloc::violation_count();
-    assert_no_alloc::assert_no_alloc(|| {
+    let allocations = tactum_sys::allocator::allocations_in(|| {
         for cycle in 1..=200 {
             for index in 0..256 {
                 let options = SendOptions { stamp: (index == 0).then_some(cycle), ..PLAIN };
@@ -205,6 +204,6 @@ fn nothing_is_lost_or_allocated_in_a_stall(make: Maker) -> Option<()> {
         }
         assert!(rig.b.counters().dropped == 0 && rig.b.link_is_up());
     });
-    assert_eq!(assert_no_alloc::violation_count(), violations);
+    assert_eq!(allocations, Some(0));
     Some(())
 }

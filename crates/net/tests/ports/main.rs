@@ -9,8 +9,10 @@ use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use tactum_sys::allocator::CountingAllocator;
+
 #[global_allocator]
-static ALLOCATOR: assert_no_alloc::AllocDisabler = assert_no_alloc::AllocDisabler;
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 #[test]
 fn an_ordinary_user_passes_all_that_needs_no_xdp() {

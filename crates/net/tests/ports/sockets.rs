@@ -163,8 +163,7 @@ fn udp_carries_batches_with_kernel_timestamps() {
     let payloads: Vec<_> = (0..50).map(|number| vec![number; usize::from(number)]).collect();
     let before = Clock::Monotonic.now() - Nanos::from_micros(100);
     send(&mut a, &[vec![0; 101]]);
-    assert_no_alloc::assert_no_alloc(|| send(&mut a, &payloads));
-    assert_eq!(assert_no_alloc::violation_count(), 0);
+    assert_eq!(tactum_sys::allocator::allocations_in(|| send(&mut a, &payloads)), Some(0));
     let (received, stamps): (Vec<_>, Vec<_>) = stamped(&mut b, 50).into_iter().unzip();
     assert_eq!((received, b.counters().dropped), (payloads, 1));
     let span = before..Clock::Monotonic.now() + Nanos::from_micros(100);
