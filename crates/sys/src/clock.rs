@@ -11,7 +11,13 @@ pub enum Clock {
     Realtime,
     /// The time of day without leap seconds, as PTP distributes it.
     Tai,
+    /// One of the eight clocks of Linux 6.17 that are steered apart from the others. It must
+    /// [exist](Self::exists).
+    Auxiliary(u8),
 }
+
+/// `CLOCK_AUX`
+const FIRST_AUXILIARY: libc::clockid_t = 16;
 
 impl Clock {
     pub const ALL: [Self; 3] = [Self::Monotonic, Self::Realtime, Self::Tai];
@@ -21,6 +27,7 @@ impl Clock {
             Self::Monotonic => "monotonic",
             Self::Realtime => "realtime",
             Self::Tai => "tai",
+            Self::Auxiliary(_) => "auxiliary",
         }
     }
 
@@ -30,7 +37,14 @@ impl Clock {
             Self::Monotonic => libc::CLOCK_MONOTONIC,
             Self::Realtime => libc::CLOCK_REALTIME,
             Self::Tai => libc::CLOCK_TAI,
+            Self::Auxiliary(number) => FIRST_AUXILIARY + libc::clockid_t::from(number),
         }
+    }
+
+    /// False for an auxiliary clock that the kernel lacks or has not enabled.
+    pub fn exists(self) -> bool {
+        // SAFETY: the call only fills the time, which outlives it.
+        unsafe { libc::clock_gettime(self.id(), &mut timespec(Nanos::ZERO)) == 0 }
     }
 
     #[inline]
@@ -41,6 +55,11 @@ impl Clock {
     /// A signal can end the sleep early, so callers read the clock afterwards.
     #[inline]
     pub fn sleep_until(self, deadline: Instant) {
+        // The kernel has no timers on these. Over one sleep, their rate hardly differs.
+        if let Self::Auxiliary(_) = self {
+            let monotonic = Self::Monotonic.now();
+            return Self::Monotonic.sleep_until(monotonic + (deadline - self.now()));
+        }
         let deadline = timespec(Nanos(deadline.0));
         // SAFETY: `deadline` outlives the call, and an absolute sleep reports no remainder.
         unsafe {
@@ -87,7 +106,7 @@ pub fn process_cpu_time() -> Nanos {
 #[inline]
 fn read(clock: libc::clockid_t) -> Nanos {
     let mut time = timespec(Nanos::ZERO);
-    // SAFETY: the call only fills `time`. It cannot fail for the clocks of this module.
+    // SAFETY: the call only fills `time`. It cannot fail for a clock that exists.
     unsafe { libc::clock_gettime(clock, &raw mut time) };
     nanos(time)
 }

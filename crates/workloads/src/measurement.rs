@@ -18,6 +18,8 @@ const BETWEEN_HOST_SAMPLES: Nanos = Nanos::from_secs(1);
 const HEAD_START: Nanos = Nanos::from_millis(1);
 /// A clock that moves against the monotonic one by more than this was stepped.
 const STEP: Nanos = Nanos::from_micros(50);
+/// The kernel steers an auxiliary clock by at most one part in this many, and the monotonic too.
+const STEERING: i64 = 2000;
 
 type AnyTask = Box<dyn Task + Send>;
 
@@ -252,7 +254,9 @@ impl Thread {
             run.limitations.push(limitation(&Refusal::NoSeat { cpu: self.placement.cpu }));
         }
         let step = self.placement.clock.offset() - self.clock_offset;
-        if step.0.abs() > STEP.0 {
+        let drifts = matches!(self.placement.clock, Clock::Auxiliary(_));
+        let drift = if drifts { end.elapsed * 2 / STEERING } else { Nanos::ZERO };
+        if step.0.abs() > (STEP + drift).0 {
             run.limitations.push(Limitation {
                 cause: format!("the clock was stepped by {step} during the run, which distorts lateness and missed cycles"),
                 fix: "use --clock monotonic, or let the time daemon settle first".into(),

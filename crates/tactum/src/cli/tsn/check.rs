@@ -9,6 +9,7 @@ use tactum_config::{Diagnostics, Severity};
 use tactum_core::units::counted;
 use tactum_host::facts;
 use tactum_host::machine::Machine;
+use tactum_sys::clock::Clock;
 use tactum_tsn::check::{self, HostFacts, LinkSpeed};
 use tactum_tsn::scenario::ScenarioFile;
 use tactum_tsn::setup::{GateFile, check_gates};
@@ -66,16 +67,13 @@ fn host_facts() -> HostFacts<'static> {
         let mut numbers = release.split(|c: char| !c.is_ascii_digit()).map(str::parse);
         Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
     });
-    let is_enabled = |index: &u8| {
-        read(&format!("/sys/kernel/time/aux_clocks/{index}/aux_clock_enable")).trim() == "1"
-    };
     // Unlike /sys/class/net, this follows the network namespace.
     let devices = read("/proc/self/net/dev");
     let names = devices.lines().filter_map(|line| line.split_once(':'));
     HostFacts {
         interfaces: names.map(|(name, _)| name.trim().to_owned()).collect(),
         cpus: read("/sys/devices/system/cpu/online").trim().parse().unwrap_or_default(),
-        aux_clocks: (0..8).filter(is_enabled).collect(),
+        aux_clocks: (0..8).filter(|number| Clock::Auxiliary(*number).exists()).collect(),
         preempt_rt: version.filter(|_| host.preempt_rt == Some(true)),
         has_library: &Path::is_file,
     }

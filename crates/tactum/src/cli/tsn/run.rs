@@ -149,9 +149,13 @@ pub fn clock_of(scenario: &Scenario) -> Result<Clock, Failure> {
         ClockId::Tai => Ok(Clock::Tai),
         ClockId::Monotonic => Ok(Clock::Monotonic),
         ClockId::Realtime => Ok(Clock::Realtime),
-        ClockId::Aux(_) => Err(Failure::machine_cannot(
-            format!("tactum cannot keep a cycle on {}", scenario.clock),
-            "use CLOCK_TAI, in the file or with --clock tai",
+        ClockId::Aux(number) if Clock::Auxiliary(number).exists() => Ok(Clock::Auxiliary(number)),
+        ClockId::Aux(number) => Err(Failure::machine_cannot(
+            format!("this host has no clock {}", scenario.clock),
+            format!(
+                "write 1 to /sys/kernel/time/aux_clocks/{number}/aux_clock_enable (Linux 6.17), \
+                 or use CLOCK_TAI"
+            ),
         )),
     }
 }
