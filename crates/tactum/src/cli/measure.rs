@@ -10,6 +10,7 @@ use tactum_host::machine::Machine;
 use tactum_host::{audit, facts};
 use tactum_plans::{Session, SessionError, study};
 use tactum_report::terminal;
+use tactum_results::store::OutDir;
 use tactum_results::{Host, Status};
 use tactum_rt::{Cpus, Length};
 use tactum_sys::signal::Interrupt;
@@ -44,6 +45,8 @@ pub struct Measure {
     pub notes: Vec<String>,
     /// The published experiment that the runs repeat.
     pub study: Option<study::Beside>,
+    /// The result's, if the command has had to take it already.
+    pub folder: Option<OutDir>,
 }
 
 impl Measure {
@@ -62,6 +65,7 @@ impl Measure {
             show_audit: false,
             notes: Vec::new(),
             study: None,
+            folder: None,
         })
     }
 
@@ -98,14 +102,14 @@ impl Measure {
         steps: Option<usize>,
         runs: impl FnOnce(&mut Session, &[Mix]) -> Result<(), SessionError>,
     ) -> Result<Outcome, Failure> {
-        let Self { flags, cpus, threads, loads, memory, show_audit, notes, study } = self;
+        let Self { flags, cpus, threads, loads, memory, show_audit, notes, study, folder } = self;
         let interrupt = Interrupt::from_signals().map_err(|error| {
             Failure::machine_cannot(
                 format!("cannot catch Ctrl-C: {error}"),
                 "allow sigaction in the sandbox",
             )
         })?;
-        let out = Arc::new(flags.output.folder()?);
+        let out = Arc::new(folder.map_or_else(|| flags.output.folder(), Ok)?);
         let mut console = Console::new(flags.output.json);
         console.steps = steps;
         console.line(&format!("{plan} Ctrl-C ends early and keeps the result."));

@@ -194,6 +194,8 @@ pub fn carry_out(
             counted(steps as u64, "run")
         ),
     };
+    // The capture may go into that folder, and must not replace one whose result stays.
+    measure.folder = Some(measure.flags.output.folder()?);
     capture::around(traffic.capture.as_deref(), job.threads.clock, json, |capture| {
         job.sides[0].capture = capture;
         measure.carry_out(&plan, Some(steps), |session, loads| {
