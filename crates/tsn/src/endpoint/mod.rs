@@ -188,7 +188,8 @@ impl Endpoint {
 
     pub fn totals(&self) -> Totals {
         let Common { order, inversions, totals, .. } = &self.common;
-        Totals { inversions: order.judged.then_some(*inversions), ..*totals }
+        let inversions = order.judged.then_some(*inversions);
+        Totals { inversions, order_has_gaps: order.has_gaps, ..*totals }
     }
 
     fn discard_stale_frames(&mut self) {

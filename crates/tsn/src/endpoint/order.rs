@@ -20,6 +20,8 @@ pub(super) struct Order {
     latest: [Option<Sighting>; 3],
     /// Whether two frames of different rank could be compared at all.
     pub judged: bool,
+    /// Whether two could not.
+    pub has_gaps: bool,
 }
 
 impl Order {
@@ -43,6 +45,7 @@ impl Order {
             } else if frame.arrived.kind.min(other.arrived.kind) == StampKind::Hardware {
                 low.arrived.at < high.arrived.at
             } else {
+                self.has_gaps = true;
                 continue;
             };
             self.judged = true;

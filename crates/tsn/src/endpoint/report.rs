@@ -62,6 +62,8 @@ pub struct Totals {
     pub link_losses: u64,
     /// `None` if there were no two classes whose order could be told.
     pub inversions: Option<u64>,
+    /// Whether there were two whose order could not be told.
+    pub order_has_gaps: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

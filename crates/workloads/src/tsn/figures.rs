@@ -48,7 +48,7 @@ impl Figures {
                 run.set_counter(&format!("{}.{name}", class.name), count(counts));
             }
         }
-        let Totals { foreign, unsent, dropped, launch_missed, link_losses, inversions } =
+        let Totals { foreign, unsent, dropped, launch_missed, link_losses, inversions, .. } =
             self.totals;
         let launches = self.scenario.classes.iter().any(|class| class.launch_time);
         let counters = [
@@ -171,6 +171,13 @@ impl Figures {
                     .into(),
             fix: "use --port packet, or a kernel and driver that offer XDP metadata".into(),
         });
-        applying.map(remark).chain(unstamped).collect()
+        let unordered = self.totals.order_has_gaps.then(|| Limitation {
+            cause: format!(
+                "priority order is not checked between classes that reach the {role} on different \
+                 ports without the card's timestamps"
+            ),
+            fix: "use --port packet, or give the classes one interface and `RxQueue`".into(),
+        });
+        applying.map(remark).chain(unstamped).chain(unordered).collect()
     }
 }
