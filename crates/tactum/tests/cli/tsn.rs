@@ -1,5 +1,9 @@
 //! TSN traffic over real sockets. The machine may stall, so no test expects a frame to be in time.
 
+mod exports;
+mod surroundings;
+mod verdict;
+
 use std::net::UdpSocket;
 use std::process::Command;
 use std::time::Duration;
@@ -40,6 +44,19 @@ fn assert_all_came_back(reference: &Value) {
     );
 }
 
+/// Runs a script, in which `$0` is tactum, on a veth pair in a namespace that ends with it.
+fn on_veth(place: &Place, script: &str) -> String {
+    let prelude = r#"
+        until_logged() { until tail -n "$3" "$1" 2>/dev/null | grep -q "$2"; do sleep 0.02; done; }
+        ip link add end_a type veth peer name end_b && ip link set end_a up && ip link set end_b up || exit
+        "#;
+    let mut command = Command::new("timeout");
+    command
+        .args(["60", "unshare", "--net", "sh", "-c", &format!("{prelude}{script}"), TACTUM])
+        .current_dir(place.path(""));
+    Running::start(&mut command).finish().expect_status(0).stdout
+}
+
 fn copy_example(place: &Place, name: &str) {
     place
         .write("example.yaml", std::fs::read(workspace().join("examples/tsn").join(name)).unwrap());
@@ -56,6 +73,7 @@ fn an_ordinary_user_runs_a_hardware_scenario_and_is_told_what_changed() {
     assert_all_came_back(reference);
     assert_eq!((&mirror["role"], count(mirror, "allocations")), (&"mirror".into(), 0));
     assert_eq!(reference["simulated"][0], "virtual wire");
+    assert_eq!(verdict::check(reference, "priority inversions")["passed"], true);
     for class in ["TsnHigh", "TsnLow", "Rtc", "Rta", "Dcp", "Lldp", "UdpHigh", "UdpLow"] {
         for series in ["rtt", "one_way", "margin"] {
             assert!(
@@ -222,7 +240,6 @@ fn sigusr1_clears_the_exported_figures_and_not_the_result() {
     assert!(count(&place.stored("out")["runs"][0], "sent") > 1000);
 }
 
-/// Both ends as processes of their own, on a veth pair in a namespace that ends with the script.
 #[test]
 fn a_reference_that_starts_first_survives_a_link_loss_against_the_binary_named_mirror() {
     if !(need_root() && need_program("ip") && need_program("unshare")) {
@@ -240,8 +257,6 @@ fn a_reference_that_starts_first_survives_a_link_loss_against_the_binary_named_m
         );
     }
     let script = r#"
-        until_logged() { until tail -n "$3" "$1" 2>/dev/null | grep -q "$2"; do sleep 0.02; done; }
-        ip link add end_a type veth peer name end_b && ip link set end_a up && ip link set end_b up || exit
         "$0" tsn reference -c a.yaml --wait sleep --trace off --out out >/dev/null & reference=$!
         until_logged a.log RtcSent 1
         ./mirror --config=b.yaml & mirror=$!
@@ -250,11 +265,7 @@ fn a_reference_that_starts_first_survives_a_link_loss_against_the_binary_named_m
         ip link set end_a up; until_logged a.log 'up again' 99; until_logged a.log mismatch 99
         kill $reference; wait $reference; echo "reference $?"
         kill $mirror; wait $mirror; echo "mirror $?""#;
-    let mut command = Command::new("timeout");
-    command
-        .args(["60", "unshare", "--net", "sh", "-c", script, TACTUM])
-        .current_dir(place.path(""));
-    let said = Running::start(&mut command).finish().expect_status(0).stdout;
+    let said = on_veth(&place, script);
     for words in
         ["RtcVid=100", "RttMin[us]", "reference 1", "Stopping all application threads...\nmirror 0"]
     {
