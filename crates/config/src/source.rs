@@ -84,12 +84,17 @@ impl Source {
     #[must_use]
     pub fn hiding(mut self, holds_secret: impl Fn(&str) -> bool) -> Self {
         let mut secret_indent = None;
+        // The latest `key: value`. A line that is indented further becomes part of that value.
+        let mut valued: Option<(&mut Line, usize)> = None;
         for line in &mut self.lines {
             let content = line.shown.trim_start();
             let indent = line.shown.len() - content.len();
             let has_key = content.starts_with(char::is_alphabetic)
                 && (content.contains(": ") || content.ends_with(':'));
             let kept = if holds_secret(content) {
+                if let Some((above, _)) = valued.take().filter(|(_, outer)| indent > *outer) {
+                    above.secret = true;
+                }
                 secret_indent = Some(indent);
                 let word = content.split(|c: char| !c.is_ascii_alphabetic()).next();
                 indent + word.map_or(0, str::len)
@@ -97,6 +102,9 @@ impl Source {
                 indent
             } else {
                 secret_indent = None;
+                if has_key {
+                    valued = (!content.ends_with(':')).then_some((line, indent));
+                }
                 continue;
             };
             *line = Line { shown: cut_after(&line.shown, kept), secret: true };

@@ -91,6 +91,14 @@ fn a_key_of_the_wrong_length_is_named_but_not_shown() {
 }
 
 #[test]
+fn a_key_that_runs_on_from_the_value_above_is_not_shown() {
+    for above in ["RtcVid: 3", "RtcDestination: 2", "RtcXdpEnabled: 1", "LogLevel: Info"] {
+        let shown = refusal(&format!("{above}\n  RtcSecurityKey:{KEY}\n"));
+        assert!(!shown.contains(&KEY[..6]), "{shown}");
+    }
+}
+
+#[test]
 fn combined_files_keep_their_classes_apart() {
     let opcua = |vid: u16, more: &str| {
         let text =
