@@ -25,6 +25,15 @@ for _ in 1 2 3 4 5 6 7 8 9 10; do
 done
 kill $!; wait
 
+# These offsets give a round trip of two and a half cycles.
+printf '%s\n' 'RtcEnabled: true' 'DebugStopTraceOnOutlier: true' \
+  'ApplicationRxBaseOffsetNS: 300us' 'ApplicationTxBaseOffsetNS: 800us' >early.yaml
+printf '%s\n' 'RtcEnabled: true' \
+  'ApplicationRxBaseOffsetNS: 700us' 'ApplicationTxBaseOffsetNS: 600us' >late.yaml
+mkdir /tmp/tracing && mount -t tracefs nodev /tmp/tracing && echo 1 >/tmp/tracing/tracing_on
+"$tactum" tsn pair early.yaml late.yaml --cycle 50ms --duration 1min --wait sleep --out outlier
+cat /tmp/tracing/tracing_on /tmp/tracing/trace >stopped.trace
+
 "$tactum" latency --cycle 20ms --budget 1h --duration 1min --out fault &
 running fault
 echo '<1>BUG: kernel NULL pointer dereference, address: 0000000000000000' >/dev/kmsg
@@ -66,6 +75,10 @@ fn checks_hold_under(kernel: &str) {
     assert_eq!(bursts["cpu"], 1);
     let named = list(&bursts["spikes"]).iter().filter(|spike| spike["source"] == "burster");
     assert!(named.count() >= 9, "{:#}", bursts["spikes"]);
+
+    let trace = place.read("stopped.trace");
+    assert!(trace.starts_with("0\n") && trace.contains("[us] -- Type: Rtc -- Cycle"), "{trace}");
+    assert_eq!(place.stored("outlier")["verdict"], "fail");
 
     let fault = place.stored("fault");
     assert_eq!(place.read("fault.status"), "1\n");
