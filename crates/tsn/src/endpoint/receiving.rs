@@ -1,8 +1,8 @@
 //! What becomes of a frame whose headers are those of a class.
 
-use tactum_core::Nanos;
 use tactum_core::ethernet::{Header, MacAddress};
 use tactum_core::port::{Received, StampKind};
+use tactum_core::{Instant, Nanos};
 
 use super::order::Sighting;
 use super::stream::{Held, Stream};
@@ -57,6 +57,7 @@ impl Stream {
             Arrival::Reordered => self.counts.reordered += 1,
             Arrival::InOrder => {}
         }
+        let pass = Pass { now: self.time_of_reading(pass, number, observer), ..pass };
         self.counts.received += 1;
         self.counts.bypassed_xdp += u64::from(link != self.home);
         self.counts.last_received = pass.now;
@@ -98,6 +99,16 @@ impl Stream {
         }
         let inverted = common.order.is_inverted(self.kind, Sighting { sent, link, arrived });
         common.inversions += u64::from(inverted);
+    }
+
+    /// A pass can stall after its start, and then finds frames that came much later. Reading the
+    /// clock for each burst shows that, at less cost than for each frame.
+    #[inline]
+    fn time_of_reading(&mut self, pass: Pass, burst: u64, observer: &mut impl Observer) -> Instant {
+        match self.reading {
+            Some((of, time)) if of == (pass.now, burst) => time,
+            _ => self.reading.insert(((pass.now, burst), observer.time(pass.now))).1,
+        }
     }
 
     #[inline]

@@ -132,4 +132,6 @@ pub enum Event {
 pub trait Observer {
     fn sample(&mut self, class: usize, measure: Measure, time: Nanos, sequence: u64);
     fn event(&mut self, event: Event);
+    /// The time by now, in a pass that `began` then.
+    fn time(&mut self, began: Instant) -> Instant;
 }

@@ -48,6 +48,8 @@ pub(super) struct Stream {
     pub newest_stamp: Option<Instant>,
     pub held: VecDeque<Held>,
     pub expected: Option<u64>,
+    /// The pass and the burst of the latest frame, and when that pass came to that burst.
+    pub reading: Option<((Instant, u64), Instant)>,
     /// Damaged frames, each of which accounts for one that is missing. Their own numbers cannot
     /// be trusted to say which.
     pub excused: u64,
@@ -110,6 +112,7 @@ impl Stream {
             newest_stamp: None,
             held: VecDeque::with_capacity(holds),
             expected: None,
+            reading: None,
             excused: 0,
             counts: Counts::default(),
         }

@@ -42,6 +42,8 @@ pub struct Notes {
     /// Of the round trips.
     pub sequences: Vec<u64>,
     pub events: Vec<Event>,
+    /// From the start of each pass to its reading the ports.
+    pub stall: Nanos,
 }
 
 impl Notes {
@@ -55,6 +57,10 @@ impl Observer for Notes {
     fn sample(&mut self, _class: usize, measure: Measure, time: Nanos, sequence: u64) {
         self.sequences.extend((measure == Measure::RoundTrip).then_some(sequence));
         self.samples.push((measure, time));
+    }
+
+    fn time(&mut self, began: Instant) -> Instant {
+        began + self.stall
     }
 
     fn event(&mut self, event: Event) {

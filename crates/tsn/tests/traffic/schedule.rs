@@ -30,6 +30,19 @@ fn the_times_are_those_of_the_schedule_and_the_cable() {
 }
 
 #[test]
+fn a_stall_within_a_receive_pass_makes_its_frames_late() {
+    let mut bench = Bench::new(&[class(Kind::Rtc, 2)], 0);
+    bench.run(2);
+    let pass = bench.pass_at(300);
+    bench.run_only(&[MIRROR], 3);
+    let End { endpoint, notes } = &mut bench.ends[REFERENCE];
+    notes.stall = bench.hub.now() - pass.now;
+    endpoint.receive(pass, notes);
+    assert_eq!(notes.of(Measure::RoundTrip), [4000, 4000, 3000, 3000]);
+    assert_eq!(bench.counts(REFERENCE).late, 4);
+}
+
+#[test]
 fn classes_leave_in_priority_order_and_bursts_at_their_period() {
     let alarms = Class { burst_period: Nanos::from_millis(4), ..class(Kind::Rta, 1) };
     let mut bench = Bench::new(&[class(Kind::TsnHigh, 2), class(Kind::Rtc, 1), alarms], 0);

@@ -110,7 +110,7 @@ impl TsnJob {
         let endpoint = Endpoint::new(scenario, *role, start, ports.links);
 
         let (tripwire, refusal) = Tripwire::lay(scenario, self.clocks_agree, Arc::clone(halt));
-        let (recorder, records) = recorder::channel(side, &timing, tripwire);
+        let (recorder, records) = recorder::channel(side, &timing, threads.clock, tripwire);
         let task = Traffic::new(endpoint, schedule, recorder, crews, ports.echoing);
         let mut probe = TrafficProbe::new(self, side, records, ports.names, leads);
         probe.limitations.extend(refusal);

@@ -4,6 +4,7 @@ use std::sync::mpsc;
 
 use tactum_core::{Instant, Nanos};
 use tactum_rt::{SeriesReader, SeriesWriter, Timing};
+use tactum_sys::clock::Clock;
 use tactum_tsn::endpoint::{Counts, Endpoint, Event, Measure, Observer, Totals};
 use tactum_tsn::peer::{Histogram, Times};
 use tactum_tsn::scenario::{Class, Role};
@@ -46,6 +47,7 @@ pub struct Recorder {
     /// One for each class, if the scenario wants RTC-Testbench's file.
     histograms: Vec<Histogram>,
     tripwire: Tripwire,
+    clock: Clock,
     now: Instant,
     origin: Option<Instant>,
     /// `now`, counted from the first wake-up.
@@ -83,7 +85,7 @@ fn is_measured(measure: Measure, class: &Class, role: Role) -> bool {
     }
 }
 
-pub fn channel(side: &Side, timing: &Timing, tripwire: Tripwire) -> (Recorder, Records) {
+pub fn channel(side: &Side, timing: &Timing, clock: Clock, tripwire: Tripwire) -> (Recorder, Records) {
     let Side { role, scenario, output, .. } = side;
     let record = |class: &Class| ClassRecord {
         series: Measure::ALL
@@ -116,6 +118,7 @@ pub fn channel(side: &Side, timing: &Timing, tripwire: Tripwire) -> (Recorder, R
             .flat_map(|output| output.borrow_mut().lend_histograms())
             .collect(),
         tripwire,
+        clock,
         now: Instant::default(),
         origin: None,
         at: Nanos::ZERO,
@@ -190,6 +193,11 @@ impl Observer for Recorder {
             times[measure as usize].outliers += 1;
             self.tripwire.on_outlier(Outlier { class, measure, time, sequence });
         }
+    }
+
+    #[inline]
+    fn time(&mut self, _began: Instant) -> Instant {
+        self.clock.now()
     }
 
     fn event(&mut self, event: Event) {
