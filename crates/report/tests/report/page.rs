@@ -68,10 +68,8 @@ fn many_threads_share_a_chart() {
 #[test]
 fn other_workloads_show_their_series_checks_and_counters() {
     let page = html(&[fixtures::network()]);
-    assert_in_order(
-        &page,
-        &["simulated: virtual wire", "Rtc.rtt", ">-1 µs<", "3 frames", "Rtc.sent"],
-    );
+    assert_in_order(&page, &["simulated: virtual wire", "Rtc.rtt", ">-1 µs<", "3 frames"]);
+    assert_in_order(&page, &[">sent<", ">lost<", ">Rtc<", ">7,000<", ">3<"]);
 }
 
 #[test]

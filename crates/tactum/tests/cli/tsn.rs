@@ -37,7 +37,12 @@ fn count(run: &Value, name: &str) -> i64 {
 fn assert_all_came_back(reference: &Value) {
     let of = |name| count(reference, name);
     assert!(of("received") > 0, "{}", reference["limitations"]);
-    assert_eq!(of("sent"), of("received") + of("in_flight") + of("unanswered"), "{}", reference["counters"]);
+    assert_eq!(
+        of("sent"),
+        of("received") + of("in_flight") + of("unanswered"),
+        "{}",
+        reference["counters"]
+    );
     assert_eq!(
         [of("lost"), of("damaged"), of("unauthentic"), of("duplicated"), of("allocations")],
         [0; 5]

@@ -85,7 +85,12 @@ fn is_measured(measure: Measure, class: &Class, role: Role) -> bool {
     }
 }
 
-pub fn channel(side: &Side, timing: &Timing, clock: Clock, tripwire: Tripwire) -> (Recorder, Records) {
+pub fn channel(
+    side: &Side,
+    timing: &Timing,
+    clock: Clock,
+    tripwire: Tripwire,
+) -> (Recorder, Records) {
     let Side { role, scenario, output, .. } = side;
     let record = |class: &Class| ClassRecord {
         series: Measure::ALL

@@ -2,11 +2,11 @@
 
 mod builtin;
 mod check;
-mod setup;
-mod time;
 mod pair;
 mod run;
+mod setup;
 pub mod stand_in;
+mod time;
 
 use clap::{Args, Subcommand};
 use tactum_tsn::scenario::Role;

@@ -16,8 +16,8 @@ use tactum_tsn::scenario::{ClockId, Role, Scenario, ScenarioFile};
 use tactum_workloads::Job;
 use tactum_workloads::tsn::{Output, Side, TsnJob};
 
-use crate::cli::capture;
 use super::time::TimeFlags;
+use crate::cli::capture;
 use crate::cli::console::Console;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::measure::{Measure, MeasureFlags};
