@@ -30,7 +30,7 @@ pub use ports::xdp_works_on;
 use crate::{End, Job, ThreadOptions};
 use clocks::ClockWatch;
 use probe::TrafficProbe;
-use task::Traffic;
+use task::{Handshake, Traffic};
 use tripwire::Tripwire;
 
 /// One end of a test.
@@ -93,7 +93,7 @@ impl TsnJob {
         &self,
         side: &Side,
         leads: bool,
-        halt: &Arc<AtomicBool>,
+        [halt, mirror_listens]: &[Arc<AtomicBool>; 2],
     ) -> Result<Vec<End>, Limitation> {
         let Side { role, scenario, .. } = side;
         let schedule = Schedule::of(scenario);
@@ -111,7 +111,13 @@ impl TsnJob {
 
         let (tripwire, refusal) = Tripwire::lay(scenario, self.clocks_agree, Arc::clone(halt));
         let (recorder, records) = recorder::channel(side, &timing, threads.clock, tripwire);
-        let task = Traffic::new(endpoint, schedule, recorder, crews, ports.echoing);
+        let handshake = match (start, role) {
+            (Start::Apart, _) => Handshake::Done,
+            (Start::Together, Role::Mirror) => Handshake::Announce,
+            (Start::Together, Role::Reference) => Handshake::Await { until: None },
+        };
+        let handshake = (handshake, Arc::clone(mirror_listens));
+        let task = Traffic::new(endpoint, schedule, recorder, crews, ports.echoing, handshake);
         let mut probe = TrafficProbe::new(self, side, records, ports.names, leads);
         probe.limitations.extend(refusal);
         let watch = |service| ClockWatch::start(service, self.duration());
@@ -140,9 +146,9 @@ impl Job for TsnJob {
     }
 
     fn ends(&mut self) -> Result<Vec<End>, Limitation> {
-        let (mut ends, halt) = (Vec::new(), Arc::default());
+        let (mut ends, flags) = (Vec::new(), Default::default());
         for side in &self.sides {
-            ends.extend(self.ends_of(side, ends.is_empty(), &halt)?);
+            ends.extend(self.ends_of(side, ends.is_empty(), &flags)?);
         }
         Ok(ends)
     }

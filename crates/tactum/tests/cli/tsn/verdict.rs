@@ -1,4 +1,4 @@
-//! Each of these makes a check fail by a known cause.
+//! Checks fail by a known cause, and not without one.
 
 use serde_json::Value;
 use tactum_testkit::{need_program, need_root};
@@ -30,6 +30,27 @@ fn the_first_outlier_ends_the_run_and_fails_it() {
     assert_eq!(check(reference, "outliers")["passed"], false);
     let said = reference["limitations"].to_string();
     assert!(said.contains("Outlier hit: ") && said.contains("cannot be stopped"), "{said}");
+}
+
+/// Whenever in the cycle the run starts, the first frame finds the mirror ready.
+#[test]
+fn a_pair_s_first_frame_misses_no_slot() {
+    let place = Place::new();
+    let end = |rx, tx| {
+        format!(
+            "{RTC}ApplicationBaseCycleTimeNS: 600ms\nApplicationRxBaseOffsetNS: {rx}ms\n\
+             ApplicationTxBaseOffsetNS: {tx}ms"
+        )
+    };
+    place.write("reference.yaml", end(250, 400));
+    place.write("mirror.yaml", end(0, 10));
+    let Some(result) = judged(&place, "tsn pair reference.yaml mirror.yaml --cycles 3") else {
+        return;
+    };
+    let reference = &result["runs"][0];
+    assert_eq!((number(&reference["cycles"]), count(reference, "sent")), (3, 6));
+    // 450 ms are expected, and a missed slot adds a cycle.
+    assert!(number(&reference["series"]["Rtc.rtt"]["max_ns"]) < 1_000_000_000);
 }
 
 /// Two mirrors share the far end, and that of the lower class sends first.
