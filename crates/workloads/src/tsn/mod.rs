@@ -109,7 +109,7 @@ impl TsnJob {
         let start = if self.sides.len() > 1 { Start::Together } else { Start::Apart };
         let endpoint = Endpoint::new(scenario, *role, start, ports.links);
 
-        let (tripwire, refusal) = Tripwire::lay(scenario, self.clocks_agree, Arc::clone(halt));
+        let (tripwire, obstacles) = Tripwire::lay(side, self.clocks_agree, Arc::clone(halt));
         let (recorder, records) = recorder::channel(side, &timing, threads.clock, tripwire);
         let handshake = match (start, role) {
             (Start::Apart, _) => Handshake::Done,
@@ -119,7 +119,7 @@ impl TsnJob {
         let handshake = (handshake, Arc::clone(mirror_listens));
         let task = Traffic::new(endpoint, schedule, recorder, crews, ports.echoing, handshake);
         let mut probe = TrafficProbe::new(self, side, records, ports.names, leads);
-        probe.limitations.extend(refusal);
+        probe.limitations.extend(obstacles);
         let watch = |service| ClockWatch::start(service, self.duration());
         probe.ptp = side.ptp.as_ref().map(watch).transpose()?;
         let traffic = End { leads, ..threads.end(side.cpu, timing, task, probe) };

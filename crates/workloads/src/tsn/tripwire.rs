@@ -9,7 +9,9 @@ use tactum_core::Nanos;
 use tactum_results::Limitation;
 use tactum_sys::tracefs::TraceMount;
 use tactum_tsn::endpoint::Measure;
-use tactum_tsn::scenario::{Debugging, Scenario};
+use tactum_tsn::scenario::{Debugging, Role};
+
+use super::Side;
 
 #[derive(Clone, Copy)]
 pub struct Outlier {
@@ -40,11 +42,12 @@ pub struct Tripwire {
 
 impl Tripwire {
     pub fn lay(
-        scenario: &Scenario,
+        Side { role, scenario, ptp, .. }: &Side,
         clocks_agree: bool,
         halt: Arc<AtomicBool>,
-    ) -> (Self, Option<Limitation>) {
-        let wanted = scenario.debug;
+    ) -> (Self, Vec<Limitation>) {
+        // PTP has locked before a run begins.
+        let (wanted, clocks_agree) = (scenario.debug, clocks_agree || ptp.is_some());
         let open = || {
             let mount = TraceMount::open()?;
             let open = |name| File::options().write(true).open(mount.path().join(name));
@@ -56,10 +59,15 @@ impl Tripwire {
             cause: format!("the kernel's trace cannot be stopped as the scenario asks: {error}"),
             fix: "run as root, on a kernel with tracefs".into(),
         });
+        let is_blind = wanted.stop_trace_on_outlier && *role == Role::Mirror && !clocks_agree;
+        let blindness = is_blind.then(|| Limitation {
+            cause: "no outlier will stop the trace: a mirror tells them by one-way times".into(),
+            fix: "use --ptp, or vouch for the clocks with --synchronised".into(),
+        });
         let names = scenario.classes.iter().map(|class| class.name.clone()).collect();
         (
             Self { wanted, clocks_agree, names, files: files.ok().flatten(), halt, outlier: None },
-            refusal,
+            refusal.into_iter().chain(blindness).collect(),
         )
     }
 

@@ -87,8 +87,9 @@ pub fn run(role: Role, arguments: Arguments) -> Result<Outcome, Failure> {
         side.cpu = measure.threads.cpus.iter().next().unwrap_or(side.cpu);
     }
     side.priority = measure.flags.threads.priority.unwrap_or(side.priority);
-    if time.ptp.is_some() && measure.threads.clock == Clock::Monotonic {
-        return Err(Failure::bad_input("PTP does not set the monotonic clock", "use CLOCK_TAI"));
+    if time.ptp.is_some() && !matches!(measure.threads.clock, Clock::Tai | Clock::Realtime) {
+        let cause = format!("--ptp cannot vouch for the {} clock", measure.threads.clock.name());
+        return Err(Failure::bad_input(cause, "use CLOCK_TAI"));
     }
     let wired = side.scenario.classes.iter().find(|class| !class.kind.is_udp());
     let interface = &wired.unwrap_or(&side.scenario.classes[0]).interface;

@@ -1,10 +1,10 @@
 //! Checks fail by a known cause, and not without one.
 
 use serde_json::Value;
-use tactum_testkit::{need_program, need_root};
+use tactum_testkit::{need, need_program, need_root};
 
 use super::{RTC, count, judged, on_veth};
-use crate::support::{Place, list, number};
+use crate::support::{Place, list, number, run};
 
 #[track_caller]
 pub fn check<'a>(run: &'a Value, name: &str) -> &'a Value {
@@ -30,6 +30,22 @@ fn the_first_outlier_ends_the_run_and_fails_it() {
     assert_eq!(check(reference, "outliers")["passed"], false);
     let said = reference["limitations"].to_string();
     assert!(said.contains("Outlier hit: ") && said.contains("cannot be stopped"), "{said}");
+}
+
+/// In a user namespace, from which the machine's own trace is out of reach.
+#[test]
+fn a_mirror_without_synchronised_clocks_says_that_it_sees_no_outliers() {
+    if !(need_program("unshare") && need_program("ip")) {
+        return;
+    }
+    let place = Place::of_ordinary_user();
+    place.write("rtc.yaml", format!("{RTC}DebugStopTraceOnOutlier: true"));
+    let script = r#"ip link add end_a type veth peer name end_b && ip link set end_b up &&
+        "$0" tsn mirror -c rtc.yaml -i end_b --port packet --cycles 5 --wait sleep --out out"#;
+    let said = run(&mut place.under(&["unshare", "-rn", "sh", "-c", script], ""));
+    if need(place.path("out").exists(), &format!("user namespaces: {}", said.stderr)) {
+        assert!(place.read("out/result.json").contains("no outlier will stop the trace"));
+    }
 }
 
 /// Whenever in the cycle the run starts, the first frame finds the mirror ready.
