@@ -21,7 +21,9 @@ fn a_slip_a_mismatch_and_a_slow_link_are_bad_input() {
     place.write("a.yaml", SCENARIO);
     place.write("b.yaml", SCENARIO.replace("64", "32"));
     place.write("c.yaml", SCENARIO.replace("Frames", "Frame"));
+    place.write("gates.yaml", "gates:\n  - { open: Rtc, for: 50us }\n  - { open: rest }\n");
     for (arguments, message) in [
+        ("a.yaml --gates gates.yaml", "gates.yaml:2:23: error: the frames of Rtc cannot fit"),
         ("c.yaml", "c.yaml:3:1: error: unknown key"),
         ("a.yaml b.yaml", "b.yaml:3:23: error: mismatch"),
         ("a.yaml --link-speed 10M", "a.yaml:3:23: error: the traffic cannot fit"),
