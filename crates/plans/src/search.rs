@@ -83,7 +83,7 @@ impl Search {
         let trial = |run: &Run| {
             let count = |name| run.counters.get(name).map_or(0, |count| count.unsigned_abs());
             let late = count("overruns").max(if self.spikes_miss { count("spikes") } else { 0 });
-            let late = late.max(count("incomplete_cycles"));
+            let late = late.max(count("incomplete_cycles") + count("data_stale"));
             let missed = run.missed.unwrap_or(0);
             let (deadlines, misses) = (run.cycles + missed, missed + late);
             let held = deadlines > 0 && Share::of(misses, deadlines) <= self.miss_rate;
@@ -178,6 +178,8 @@ mod tests {
             |runs: &[Run]| search().judge(us(100), runs).map(|trial| (trial.misses, trial.held));
         assert_eq!(held(&[run(7, 3)]), Some((10, true)));
         assert_eq!(held(&[run(7, 3), run(7, 4)]), Some((11, false)));
+        let lossy = Run { counters: [("incomplete_cycles".into(), 11)].into(), ..run(0, 0) };
+        assert_eq!(held(&[lossy]), Some((11, false)));
         assert_eq!(held(&[Run { status: Status::Interrupted, ..run(0, 0) }]), None);
     }
 }

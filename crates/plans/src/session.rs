@@ -106,6 +106,16 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
+    /// Records why a job was not run under a load.
+    pub fn skip(
+        &mut self,
+        job: &mut dyn Job,
+        load: &str,
+        why: Limitation,
+    ) -> Result<(), SessionError> {
+        self.run(job, &mut Background { name: load.into(), loads: Err(why) }).map(drop)
+    }
+
     /// The result with its verdict, for the caller to write. `failed` says that an error ended it.
     pub fn close(self, failed: bool) -> ResultFile {
         let mut result = self.result;

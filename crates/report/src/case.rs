@@ -92,6 +92,7 @@ pub struct Naming {
     pub workload: bool,
     pub host: bool,
     pub cycle: bool,
+    pub nodes: bool,
     pub cpu: bool,
 }
 
@@ -102,6 +103,7 @@ impl Naming {
             workload: result.runs.iter().any(|r| r.workload != Workload::Timer || r.role.is_some()),
             host: result.hosts.len() > 1,
             cycle: varies(ran().map(|run| run.cycle_ns)),
+            nodes: varies(ran().filter_map(|run| run.settings.get("nodes"))),
             cpu: varies(ran().map(|run| run.cpu)),
         }
     }
@@ -114,6 +116,7 @@ impl Naming {
             Some(run.load_name().to_owned()),
             run.wait().map(Into::into),
             case.cycle().filter(|_| self.cycle),
+            run.settings.get("nodes").filter(|_| self.nodes).map(|nodes| format!("{nodes} nodes")),
             case.cpus().filter(|_| self.cpu).map(|cpus| format!("CPU {cpus}")),
         ];
         Vec::from_iter(parts.into_iter().flatten()).join(", ")

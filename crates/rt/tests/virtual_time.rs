@@ -231,3 +231,21 @@ proptest! {
         prop_assert!(periods.is_sorted_by(|a, b| a < b), "two cycles in one period");
     }
 }
+
+#[test]
+fn cycles_of_the_warm_up_are_not_counted_and_the_length_follows_them() {
+    struct Boot(u32);
+    impl Task for Boot {
+        fn run(&mut self, _: Wake, _: &mut Cycle) {
+            self.0 += 1;
+        }
+
+        fn is_warming_up(&self) -> bool {
+            self.0 < 7
+        }
+    }
+    let (mut engine, monitor, _) = Engine::new(timing(500, 3, Wait::Sleep), late_by(30), Boot(0));
+    engine.run(at(0));
+    assert_eq!((engine.task().0, monitor.counts().cycles), (10, 3));
+    assert_eq!(monitor.lateness.histogram.read().count, 3);
+}

@@ -25,7 +25,7 @@ pub fn overview(result: &ResultFile, times: Times) -> Table {
     let (naming, rows) = (Naming::of(result), rows(result));
     let mut table = Table::default()
         .text(&["workload", "host", "load", "wait"])
-        .numbers(&["cycle", "thread", "CPU", "cycles", "missed"]);
+        .numbers(&["cycle", "nodes", "thread", "CPU", "cycles", "missed"]);
     for name in CYCLE_SERIES {
         table = table.numbers_under(&times.heading(name), &["p50", "p99", "max"]);
     }
@@ -49,6 +49,7 @@ pub fn overview(result: &ResultFile, times: Times) -> Table {
         }
         if run.status != Status::Skipped {
             cells.push(known(case.cycle().filter(|_| naming.cycle)));
+            cells.push(known(run.settings.get("nodes").filter(|_| naming.nodes)));
             cells.extend(figures(case, times));
             notes.extend(remarks(case).into_iter().filter(|_| remarks_vary));
         }

@@ -3,7 +3,7 @@
 mod screen;
 
 use tactum_results::compare::Comparison;
-use tactum_results::{Finding, ResultFile, Standing};
+use tactum_results::{Finding, ResultFile, Run, Standing};
 
 use crate::case::{Case, Naming};
 use crate::findings::{tally, worst_first};
@@ -14,6 +14,8 @@ use screen::Screen;
 
 /// How many findings [`audit_brief`] names.
 const MOST_BRIEF_FINDINGS: usize = 5;
+/// Of a study or search with more, the series and counters are left to the report.
+const MOST_NETWORKS: usize = 16;
 const MOST_NODES: usize = 20;
 const MOST_EVENTS_OF_A_KIND: usize = 6;
 
@@ -32,11 +34,15 @@ pub fn result(result: &ResultFile, style: Style) -> String {
     screen.table(&runs::by_cpu(result));
     screen.table(&traffic::frames(result));
     screen.table(&traffic::times(result, times));
-    screen.table(&runs::other_series(result, times));
-    if naming.workload {
-        screen.table(&details::counters(&Case::all(result), naming));
+    let networks = result.runs.iter().filter(|run| !run.nodes.is_empty()).count();
+    if networks <= MOST_NETWORKS {
+        screen.table(&runs::other_series(result, times));
+        if naming.workload {
+            screen.table(&details::counters(&Case::all(result), naming));
+        }
     }
-    for run in &result.runs {
+    let is_notable = |run: &&Run| run.is_capture() || run.checks.iter().any(|check| !check.passed);
+    for run in result.runs.iter().filter(|run| networks == 1 || is_notable(run)) {
         let title = |what| match result.runs.len() {
             1 => String::from(what),
             _ => format!("{what}: {}", naming.run(run)),

@@ -131,7 +131,12 @@ pub(super) fn seen(result: &ResultFile) -> Vec<String> {
         seen_in(&runs)
     };
     let figures = distinct(result.measured_runs().map(kind)).into_iter().filter_map(of_kind);
-    figures.chain(result.measured_runs().filter_map(seen_on_network)).collect()
+    // Of a study's many networks, only those that fell short get a sentence.
+    let is_whole = |run: &Run| run.nodes.iter().all(Node::is_operational);
+    let networks = result
+        .measured_runs()
+        .filter(|run| !run.settings.contains_key("purpose") || !is_whole(run));
+    figures.chain(networks.filter_map(seen_on_network)).collect()
 }
 
 fn seen_on_network(run: &Run) -> Option<String> {

@@ -7,6 +7,7 @@ use tactum_workloads::{Job, TimerJob};
 
 use super::failure::{Failure, Outcome};
 use super::measure::{Measure, MeasureFlags};
+use super::powerlink;
 use super::timer::{DEFAULT_CYCLE, TimerFlags};
 use super::tsn::Builtin;
 
@@ -15,7 +16,7 @@ const DEFAULT_DURATION: Nanos = Nanos::from_millis(3_500);
 
 #[derive(Args)]
 #[command(
-    after_help = "Without flags: a cycle of 500us for 3.5s under each built-in load, once with the sleep wait and once with the hybrid wait; and light TSN traffic on the virtual wire under four of those loads."
+    after_help = "Without flags: a cycle of 500us for 3.5s under each built-in load, once with the sleep wait and once with the hybrid wait; on the virtual wire, light TSN traffic under four of those loads, and 10 chained POWERLINK nodes under three."
 )]
 pub struct Arguments {
     /// Measure only these workloads
@@ -31,6 +32,7 @@ pub struct Arguments {
 enum Workload {
     Timer,
     Tsn,
+    Powerlink,
 }
 
 pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
@@ -42,6 +44,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     for workload in Workload::value_variants().iter().filter(wanted) {
         jobs.extend(match workload {
             Workload::Timer => timer_jobs(&mut measure, &arguments.timer)?,
+            Workload::Powerlink => vec![Box::new(powerlink::builtin::for_qualify(&measure)?) as _],
             Workload::Tsn => {
                 vec![Box::new(Builtin::for_qualify(&mut measure, DEFAULT_DURATION)?) as _]
             }

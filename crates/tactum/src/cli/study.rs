@@ -1,11 +1,14 @@
 //! `tactum study`
 
+use std::path::PathBuf;
+
 use clap::{Args, ValueEnum};
 use tactum_core::Nanos;
 use tactum_plans::study;
 
 use super::failure::{Failure, Outcome};
 use super::measure::{Measure, MeasureFlags};
+use super::powerlink;
 use super::tsn::{Builtin, two_cpus};
 
 const TSN_DURATION: Nanos = Nanos::from_secs(10);
@@ -14,20 +17,29 @@ const TSN_DURATION: Nanos = Nanos::from_secs(10);
 pub struct Arguments {
     /// The experiment
     name: Name,
+    /// For powerlink: a folder on a USB drive, to add that load
+    #[arg(long, value_name = "DIR")]
+    usb: Option<PathBuf>,
     #[command(flatten)]
     measure: MeasureFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Name {
+    /// B&R's managing node: its CPU load for 3 to 40 chained nodes, and its SoC under seven loads
+    Powerlink,
     /// RTC-Testbench's PROFINET test: 256 real-time frames in each millisecond, for 10s
     Tsn,
 }
 
 pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
-    let mut measure = Measure::check(arguments.measure, "idle")?;
     match arguments.name {
+        Name::Powerlink => powerlink::builtin::study(arguments.measure, arguments.usb.as_deref()),
+        _ if arguments.usb.is_some() => {
+            Err(Failure::bad_input("--usb belongs to the powerlink study", "use --load usb:DIR"))
+        }
         Name::Tsn => {
+            let mut measure = Measure::check(arguments.measure, "idle")?;
             let cpus = two_cpus(&measure)?;
             let job =
                 Builtin::new(&mut measure, study::tsn::scenario(), (cpus, 0.0), TSN_DURATION)?;

@@ -7,6 +7,7 @@ mod host_setup;
 mod latency;
 mod powerlink_analyze;
 mod powerlink_check;
+mod powerlink_run;
 mod qualify;
 mod results;
 mod support;

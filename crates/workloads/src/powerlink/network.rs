@@ -22,6 +22,9 @@ const MODELLED_DELAY: Nanos = Nanos::from_micros(1);
 /// For an answer in the reduced cycle.
 const PATIENCE: Nanos = Nanos::from_millis(20);
 
+/// As a loss threshold. With none at all, a node would still be dropped after 100 ms of silence.
+const NEVER_REACHED: u32 = 1 << 30;
+
 /// The managing node's end, and that of the controlled nodes.
 #[derive(Clone)]
 pub struct Wire([Interface; 2]);
@@ -50,6 +53,8 @@ pub struct NetworkJob {
     pub capture: Option<Rc<Capture>>,
     /// The only loads under which it is to run.
     pub loads: Option<Vec<String>>,
+    /// Which part of a study it is.
+    pub purpose: Option<&'static str>,
 }
 
 impl NetworkJob {
@@ -61,7 +66,8 @@ impl NetworkJob {
         (network.overrun_threshold, network.async_timeout) =
             (0, network.async_timeout.max(PATIENCE));
         for node in &mut network.nodes {
-            (node.loss_threshold, node.pres_timeout) = (0, node.pres_timeout.max(network.cycle));
+            (node.loss_threshold, node.pres_timeout) =
+                (NEVER_REACHED, node.pres_timeout.max(network.cycle));
         }
         for threshold in
             [Address::LOST_SOC_THRESHOLD, Address::LOST_SOA_THRESHOLD, Address::LOST_PREQ_THRESHOLD]
@@ -107,6 +113,7 @@ impl Job for NetworkJob {
         let chained = nodes.iter().filter(|node| node.schedule == Schedule::Chained).count();
         run.settings.insert("nodes".into(), json!(nodes.len()));
         run.settings.insert("chained".into(), json!(chained));
+        run.settings.extend(self.purpose.map(|purpose| ("purpose".into(), json!(purpose))));
         run.simulated = vec!["virtual wire".into(), "controlled nodes in one thread".into()];
         if chained > 0 {
             run.simulated.push(format!("a delay of {MODELLED_DELAY} between chained nodes"));

@@ -111,12 +111,16 @@ impl Application for Echo {
 pub struct Tally {
     pub checked: AtomicU64,
     pub wrong: AtomicU64,
+    /// Right for another cycle, after a node has been late. A PRes does not name its cycle, so no
+    /// managing node can tell a node that stays a whole cycle behind from one that is in time.
+    pub stale: AtomicU64,
 }
 
 /// The managing node's side. It acknowledges every return, so it is for simulated nodes only.
 pub struct Checker {
     nodes: Vec<Checked>,
     tick: u8,
+    has_been_late: bool,
     payload: Box<[u8; MAX_PAYLOAD]>,
     tally: Arc<Tally>,
 }
@@ -148,7 +152,13 @@ impl Checker {
                 served: 0,
             }
         });
-        Self { nodes: nodes.collect(), tick: 0, payload: Box::new([0; MAX_PAYLOAD]), tally }
+        Self {
+            nodes: nodes.collect(),
+            tick: 0,
+            has_been_late: false,
+            payload: Box::new([0; MAX_PAYLOAD]),
+            tally,
+        }
     }
 }
 
@@ -169,7 +179,9 @@ impl Checked {
 
 impl Program for Checker {
     fn cycle(&mut self, mn: &mut ManagingNode) {
-        let (mut checked, mut wrong) = (0, 0);
+        let (mut checked, mut wrong, mut stale) = (0, 0, 0);
+        self.has_been_late =
+            self.has_been_late || !mn.inputs_are_in() || mn.counters().pres_lost > 0;
         let comparable = mn.acknowledge(NodeId::BROADCAST) == 0 && mn.sends_the_image();
         self.tick = self.tick.wrapping_add(1);
         for node in &mut self.nodes {
@@ -177,7 +189,11 @@ impl Program for Checker {
             node.served = if comparable && is_valid { node.served.saturating_add(1) } else { 0 };
             if node.served > node.keys.len() && mn.inputs_are_in() {
                 checked += 1;
-                wrong += u64::from(!node.keys.iter().any(|key| node.agrees(mn, *key)));
+                if !node.keys.iter().any(|key| node.agrees(mn, *key)) {
+                    let is_stale =
+                        self.has_been_late && (0..=u8::MAX).any(|key| node.agrees(mn, key));
+                    *(if is_stale { &mut stale } else { &mut wrong }) += 1;
+                }
             }
             let (payload, bytes) = (&mut self.payload[..], node.bytes.clone());
             // Only the first byte takes odd steps, so that the changes do not cancel out in the key.
@@ -191,5 +207,6 @@ impl Program for Checker {
         }
         self.tally.checked.fetch_add(checked, Relaxed);
         self.tally.wrong.fetch_add(wrong, Relaxed);
+        self.tally.stale.fetch_add(stale, Relaxed);
     }
 }

@@ -66,13 +66,12 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     let mut measure = Measure::check(measure, "idle")?;
     let (length, cpu) = (measure.length_or_open(cycle)?, station::only_cpu(&measure)?);
     let what = format!("{} on {interface}", counted(nodes.len() as u64, "controlled node"));
-    let interface = station::interface(&interface)?;
     let store = store.map(|path| open_store(&path, &nodes, &mut measure.notes)).transpose()?;
     let job = CnJob {
         nodes,
         answer: if arm { Answer::Mirror } else { Answer::Safe },
         store: store.map(|store| Rc::new(RefCell::new(store))),
-        interface,
+        interface: station::interface(&interface)?,
         cpu,
         threads: measure.threads.clone(),
         timing: measure.flags.threads.timing(cycle, length),

@@ -1,6 +1,7 @@
 //! `tactum powerlink`
 
 mod analyze;
+pub mod builtin;
 mod check;
 mod cn;
 mod mn;

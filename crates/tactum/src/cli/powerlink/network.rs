@@ -1,4 +1,4 @@
-//! `tactum powerlink network`, and the networks of `qualify` and `study`.
+//! `tactum powerlink network`
 
 use std::path::PathBuf;
 
@@ -20,8 +20,8 @@ use crate::cli::tsn::two_cpus;
 const DEFAULT_NODES: u8 = 3;
 const DEFAULT_CYCLE: Nanos = Nanos::from_millis(1);
 const DEFAULT_DURATION: Nanos = Nanos::from_secs(10);
-const INPUT_BYTES: u16 = 6;
-const OUTPUT_BYTES: u16 = 1;
+pub const INPUT_BYTES: u16 = 6;
+pub const OUTPUT_BYTES: u16 = 1;
 const DEFAULT_TRIAL: Nanos = Nanos::from_secs(2);
 const DEFAULT_MISS_RATE: Share = Share(0.01);
 const LONGEST_TRIED: Nanos = Nanos::from_millis(10);
@@ -97,7 +97,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
 }
 
 /// `duration` holds unless the flags give one.
-fn job(
+pub fn job(
     measure: &Measure,
     network: Network,
     cpus: [usize; 2],
@@ -114,6 +114,7 @@ fn job(
         boot_margin: NetworkJob::BOOT_MARGIN,
         capture: None,
         loads: None,
+        purpose: None,
     })
 }
 

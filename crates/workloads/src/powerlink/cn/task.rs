@@ -198,11 +198,6 @@ fn is_soc(frame: &[u8]) -> bool {
 impl<A: Application> Task for CnTask<A> {
     fn run(&mut self, _: Wake, cycle: &mut Cycle<'_>) {
         self.origin = self.origin.min(cycle.woke);
-        let has_ended = self.ending.as_ref().is_some_and(|ending| ending.load(Relaxed));
-        if has_ended && self.next_report != Instant::NEVER {
-            self.report(true);
-            (self.next_report, self.next_watch) = (Instant::NEVER, Instant::NEVER);
-        }
         let (mut first_soc, mut socs) = (None, 0);
         self.link.deliver(&mut self.group, |received, frame| {
             if is_soc(frame) {
@@ -213,6 +208,15 @@ impl<A: Application> Task for CnTask<A> {
         let now = cycle.woke;
         self.group.on_time(now, &mut *self.link.port);
         self.link.flush();
+        let has_ended = self.ending.as_ref().is_some_and(|ending| ending.load(Relaxed));
+        let is_stopped =
+            has_ended && self.group.nodes().iter().all(|node| node.state() == NmtState::Stopped);
+        if has_ended && self.next_report != Instant::NEVER {
+            if !is_stopped {
+                self.report(true);
+            }
+            (self.next_report, self.next_watch) = (Instant::NEVER, Instant::NEVER);
+        }
         if let Some(received) = first_soc.filter(|_| !has_ended) {
             cycle.count_event(received.min(now), socs - 1);
         }
@@ -224,7 +228,7 @@ impl<A: Application> Task for CnTask<A> {
             self.next_report = now + REPORTING;
             self.report(false);
         }
-        if has_ended && self.group.nodes().iter().all(|node| node.state() == NmtState::Stopped) {
+        if is_stopped {
             cycle.finish();
         }
         cycle.wake_at(self.group.next_deadline().unwrap_or(Instant::NEVER).min(self.next_report));
@@ -249,7 +253,9 @@ impl<A: Application> Task for CnTask<A> {
 
     /// The last report shows the nodes as they ran.
     fn stop(&mut self) {
-        self.report(true);
+        if self.next_report != Instant::NEVER {
+            self.report(true);
+        }
         self.group.switch_off();
     }
 }

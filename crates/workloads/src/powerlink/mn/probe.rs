@@ -9,7 +9,7 @@ use tactum_core::ethernet::MacAddress;
 use tactum_core::port::StampKind;
 use tactum_core::units::{counted, grouped};
 use tactum_powerlink::mn::{Event, EventKind, NetworkWait, NodeStatus, NodeWait};
-use tactum_powerlink::wire::NodeId;
+use tactum_powerlink::wire::{NmtState, NodeId};
 use tactum_results::{Check, Limitation, Node, Run, Status};
 
 use super::{MnHandle, MnJob, MnReport, figures};
@@ -98,6 +98,7 @@ impl MnProbe {
         let name: String = name.chars().take(14).collect();
         let response = node.response.mean().map_or("-".into(), |mean| mean.to_string());
         let remark = match (node.waiting, node.error_register) {
+            _ if self.report.status.state == NmtState::NotActive => String::new(),
             (NodeWait::Nothing, 0) => String::new(),
             (NodeWait::Nothing, register) => format!("error register {register:#04x}"),
             (waiting, _) => waiting.to_string(),
@@ -112,7 +113,7 @@ impl MnProbe {
             return;
         }
         let missing = (status.nodes - status.operational).max(1) as i64;
-        run.checks.push(Check::at_most("not Operational", 0, Some(missing), "nodes"));
+        run.checks.push(Check::at_most("nodes short of Operational", 0, Some(missing), "nodes"));
         let overruns = status.counters.overruns;
         let fix = match status.waiting {
             NetworkWait::Link => "check the cable, and that the interface is up".into(),
@@ -136,6 +137,7 @@ impl Probe for MnProbe {
                 let wrong = tally.wrong.load(Relaxed);
                 run.set_counter("data_checked", tally.checked.load(Relaxed));
                 run.set_counter("data_wrong", wrong);
+                run.set_counter("data_stale", tally.stale.load(Relaxed));
                 let check = Check::at_most("wrong data", 0, Some(wrong as i64), "responses");
                 run.checks.extend((wrong > 0).then_some(check));
             }
