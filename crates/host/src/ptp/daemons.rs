@@ -58,10 +58,12 @@ impl Daemons {
         // The standard's 800 ns of link delay are less than software timestamps can show.
         let (stamps, longest_link) =
             if hardware { ("hardware", 800) } else { ("software", 20_000_000) };
+        // With software timestamps the usual servo would take half a minute to start.
+        let servo = if hardware { "pi" } else { "linreg" };
         let (socket, free) = (daemons.socket(), u8::from(!steer));
         let own = format!(
             "time_stamping {stamps}\nneighborPropDelayThresh {longest_link}\ndomainNumber {domain}\n\
-             free_running {free}\nuds_address {}\n",
+             clock_servo {servo}\nfree_running {free}\nuds_address {}\n",
             socket.display()
         );
         fs::write(daemons.path("gptp.cfg"), GPTP.to_owned() + &own).map_err(no_room)?;

@@ -66,6 +66,7 @@ pub(super) struct Clocks {
     card: Option<CardClock>,
 }
 
+const STEERING: &str = "steering";
 const FREE_RUNNING: &str = "free-running";
 
 impl Service {
@@ -85,7 +86,7 @@ impl Service {
             }
             Source::Run => {
                 let (client, daemons) = run(options)?;
-                (client, Some(daemons), if options.steer { "steering" } else { FREE_RUNNING })
+                (client, Some(daemons), if options.steer { STEERING } else { FREE_RUNNING })
             }
         };
         let first = client.state().map_err(silent)?;
@@ -118,7 +119,10 @@ impl Service {
         let (start, mut streak) = (Instant::now(), None);
         loop {
             let state = self.state()?;
-            let obstacle = state.obstacle(self.tolerance);
+            // Until its servo has started, ptp4l may yet step the clock.
+            let may_step = self.mode == STEERING && state.port == PortState::Uncalibrated;
+            let obstacle = (state.obstacle(self.tolerance))
+                .or(may_step.then(|| "ptp4l has not begun to steer".into()));
             let free = self.mode == FREE_RUNNING;
             let leads = state.is_grandmaster && state.as_capable && state.port == PortState::Master;
             let needed = match state.offset {

@@ -121,7 +121,10 @@ fn egress(dev: &str, shaping: &Shaping) -> Vec<String> {
             if launch.offload { " offload" } else { "" }
         )
     });
-    [joined(words)].into_iter().chain(children).collect()
+    let root = joined(words);
+    let restart = (schedule.is_some() && !offload && !launch.is_empty())
+        .then(|| format!("{root} # again, since adding a qdisc stops software gates"));
+    [root].into_iter().chain(children).chain(restart).collect()
 }
 
 fn ingress(dev: &str, slot: u8, filter: Option<IngressFilter>) -> String {

@@ -57,11 +57,13 @@ pub fn has_hook(route: &Netlink, index: u32) -> io::Result<bool> {
 }
 
 pub fn set_hook(route: &Netlink, index: u32, present: bool) -> io::Result<()> {
-    if !present {
-        return qdisc::delete(route, index, INGRESS);
+    if present {
+        let (kind, handle, options) = ("ingress".into(), 0xffff << 16, Vec::new());
+        qdisc::add(route, index, &KeptQdisc { kind, handle, parent: INGRESS, options })?;
+    } else {
+        qdisc::delete(route, index, INGRESS)?;
     }
-    let (kind, handle) = ("ingress".into(), 0xffff << 16);
-    qdisc::add(route, index, &KeptQdisc { kind, handle, parent: INGRESS, options: Vec::new() })
+    qdisc::restart_gates(route, index)
 }
 
 pub fn write(

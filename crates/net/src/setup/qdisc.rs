@@ -30,6 +30,8 @@ const TAPRIO_FLAGS: u16 = 10;
 const TAPRIO_TC_ENTRY: u16 = 12;
 const TAPRIO_FULL_OFFLOAD: u32 = 2;
 const MQPRIO_TC_ENTRY: u16 = 5;
+const MQPRIO_OFFLOAD_AT: usize = 17;
+const MQPRIO_LEN: usize = 82;
 const PREEMPTIBLE: u32 = 2;
 const ETF_OFFLOAD: i32 = 2;
 
@@ -173,6 +175,10 @@ impl KeptQdisc {
                     _ => attribute(kind, value),
                 })
                 .collect(),
+            // It reports attributes after the structure that it takes only when offloaded.
+            "mqprio" if self.options.get(MQPRIO_OFFLOAD_AT) == Some(&0) => {
+                self.options.iter().copied().take(MQPRIO_LEN).collect()
+            }
             _ => self.options.clone(),
         };
         Self { options, ..self.clone() }
@@ -239,5 +245,18 @@ pub fn write(route: &Netlink, index: u32, egress: &Egress) -> io::Result<()> {
         Egress::Planned(shaping) => &shaping.qdiscs(),
         Egress::Kept(kept) => kept,
     };
-    qdiscs.iter().try_for_each(|qdisc| add(route, index, qdisc))
+    qdiscs.iter().try_for_each(|qdisc| add(route, index, qdisc))?;
+    if qdiscs.len() > 1 { restart_gates(route, index) } else { Ok(()) }
+}
+
+/// Attaching or removing any qdisc resets the root, and that stops the timer of software gates
+/// for good. Giving taprio its schedule again starts it.
+pub fn restart_gates(route: &Netlink, index: u32) -> io::Result<()> {
+    let has_timer = |qdisc: &KeptQdisc| {
+        qdisc.kind == "taprio" && find(&qdisc.options, TAPRIO_FLAGS).is_none_or(|it| it == [0; 4])
+    };
+    let Some(root) = configured(route, index)?.into_iter().find(has_timer) else { return Ok(()) };
+    let options = attribute(TCA_OPTIONS, &root.made_replayable().options);
+    let parts = [header(index, root.handle, ROOT, 0), text(TCA_KIND, &root.kind), options];
+    route.change(RTM_NEWQDISC, 0, &parts)
 }

@@ -97,6 +97,7 @@ impl Plan {
         let mut planner = Planner::new(file, gates, target)?;
         planner.prepare_card()?;
         planner.add_vlans();
+        planner.add_hook();
         planner.shape()?;
         planner.receive()?;
         Ok(planner.plan)
@@ -305,6 +306,11 @@ impl<'a> Planner<'a> {
         if unshaped && self.layout.classes.iter().any(|(class, _)| class.xdp.enabled) {
             let note =
                 "Frames sent by AF_XDP bypass gates and launch times that are kept in software.";
+            self.plan.notes.push(note.into());
+        }
+        if gated && !offload {
+            let note =
+                "Software gates stop if the link goes down. Apply the plan again after that.";
             self.plan.notes.push(note.into());
         }
         let title = if gated { "Gates" } else { "Traffic classes" };

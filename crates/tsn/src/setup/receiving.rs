@@ -31,6 +31,18 @@ pub(super) fn check_limit(gates: &GateFile, layout: &Layout, found: &mut Diagnos
 }
 
 impl Planner<'_> {
+    /// Before the gates, which adding it would stop. Steering filters need the gates' classes.
+    pub fn add_hook(&mut self) {
+        let steers = self.target.card.steering == Steering::Flower && self.layout.queues > 1;
+        if steers || self.gates.limit.is_some() {
+            self.set(
+                "Ingress qdisc",
+                "It holds the filters below.",
+                [NicSetting::IngressHook(true)],
+            );
+        }
+    }
+
     pub fn receive(&mut self) -> Result<(), PlanError> {
         let limiter = self.limiter();
         let mut steering = self.steer();
@@ -54,11 +66,7 @@ impl Planner<'_> {
             .map(|(slot, filter)| NicSetting::IngressFilter { slot, filter: Some(filter) })
             .peekable();
         if filters.peek().is_some() {
-            self.set(
-                "Ingress filters",
-                reason,
-                [NicSetting::IngressHook(true)].into_iter().chain(filters),
-            );
+            self.set("Ingress filters", reason, filters);
         }
         self.poll_and_interrupt()
     }

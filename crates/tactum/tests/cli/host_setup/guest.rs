@@ -30,7 +30,7 @@ napi: deferred
 ";
 
 /// All that a plan may change on `a`, without what the kernel numbers or times as it likes.
-const SHOW: &str = r#"{ tc -j qdisc show dev a; tc -j filter show dev a ingress; } |
+const SHOW: &str = r#"sleep 0.2; { tc -j qdisc show dev a; tc -j filter show dev a ingress; } |
     sed -E 's/"(handle":"8...:"|(refcnt|installed|last_used|first_used|index)":[0-9]+)//g'
 ip -d link show type vlan | sed -E 's/^[0-9]+//'; ethtool -l a; ethtool -k a
 cd /sys/class/net/a; cat napi_defer_hard_irqs gro_flush_timeout"#;
@@ -92,7 +92,7 @@ const TIMED: &str = "timed.yaml --gates lead.yaml";
 
 fn a_crash_a_reboot_and_a_refusal_lose_nothing(guest: &Guest, before: &str) {
     // The kernel kills it in the middle of writing the record.
-    let limited = ["prlimit", "--core=0", "--fsize=1300"];
+    let limited = ["prlimit", "--core=0", "--fsize=1500"];
     assert_eq!(
         run(&mut guest.0.under(&limited, &format!("tsn setup {GATED} --apply"))).status,
         None
@@ -147,7 +147,23 @@ fn plans_act_on_frames_and_equal_their_commands(guest: &Guest, before: &str) {
     assert_eq!(by_hand(&gated), with_gates);
     guest.setup(&format!("{TIMED} --apply")).expect_status(0);
     guest.revert_to(&with_gates);
-    guest.sh("tc qdisc del dev a root; tc qdisc del dev a ingress");
+    traffic::gates_still_move();
+
+    guest.sh("tc qdisc del dev a ingress");
+    guest.0.write("both.yaml", format!("{SCENARIO}{RTC}TsnHighTxTimeEnabled: true\n"));
+    guest.setup("both.yaml --gates gates.yaml --apply").expect_status(0);
+    traffic::gates_still_move();
+    guest.setup("--revert").expect_status(0);
+    traffic::gates_still_move();
+
+    guest.sh("tc qdisc replace dev a root handle 1: mq; add='tc qdisc add dev a parent'
+        $add 1:1 handle 2: cbs idleslope 2000 sendslope -998000 hicredit 3 locredit -1470
+        $add 2:1 handle 3: bfifo limit 9000; $add 1:2 handle 4: pfifo_fast
+        $add 1:3 handle 5: fq limit 77");
+    let others = guest.sh(SHOW);
+    guest.setup(&format!("{TIMED} --apply")).expect_status(0);
+    guest.revert_to(&others);
+    guest.sh("tc qdisc del dev a root");
 }
 
 fn a_card_with_interrupts_is_set_up_and_restored(guest: &Guest) {

@@ -58,6 +58,13 @@ pub fn frames_wait_for_their_gates() {
     assert!(overtaken.count() >= 3);
 }
 
+/// The same gates, beside a queue that takes only frames with a launch time.
+pub fn gates_still_move() {
+    let arrived = arrivals(false, |_| [5, 0].map(|it| (it, SendOptions::priority(it))).into());
+    let has_waited = |it: &(u8, Nanos)| it.0 == 5 && it.1 >= Nanos::from_millis(140);
+    assert!(arrived.len() == 2 && arrived.iter().any(has_waited), "{arrived:?}");
+}
+
 /// With a lead of 30 ms. etf drops a frame that it wakes too late for.
 pub fn frames_leave_at_their_launch_time() {
     let in_order = (0..5).filter(|_| {
