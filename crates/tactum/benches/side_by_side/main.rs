@@ -2,8 +2,12 @@
 //!
 //! `cargo bench -p tactum [-- NAME…]`, as root and with nothing else running.
 
+mod accounts;
 mod bare;
+#[path = "../../tests/cli/namespace.rs"]
+mod namespace;
 mod ports;
+mod powerlink;
 mod powerlink_analyze;
 mod support;
 mod timer;
@@ -17,6 +21,14 @@ type Benchmark = fn(&mut Scores) -> Result<(), String>;
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("powerlink-analyze", powerlink_analyze::speed_and_memory),
+    ("powerlink-table-hybrid", |scores| powerlink::table(scores, "hybrid")),
+    ("powerlink-table-sleep", |scores| powerlink::table(scores, "sleep")),
+    ("powerlink-chained-cost", powerlink::chained_cost),
+    ("powerlink-polled-cost", powerlink::polled_cost),
+    ("powerlink-jitter", powerlink::jitter),
+    ("powerlink-boot", powerlink::boot),
+    ("powerlink-growth", powerlink::growth),
+    ("powerlink-memory", powerlink::memory),
     ("timer-waits", timer::waits),
     ("timer-spin", timer::spin),
     ("timer-memory", timer::memory),

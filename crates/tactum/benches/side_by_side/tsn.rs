@@ -12,9 +12,11 @@ use serde_json::Value;
 use tactum_core::Nanos;
 use tactum_tsn::scenario::Role;
 
+use crate::accounts::{cpu_time, frames_sent, stop};
 use crate::bare::{self, Load};
+use crate::namespace::Process;
 use crate::support::{Scores, figure, median, output};
-use stage::{PEER, PROFINET, Process, Program, Stage, Traffic};
+use stage::{PEER, PROFINET, Program, Stage, Traffic};
 
 const ROUNDS: usize = 5;
 const MILLISECOND: Nanos = Nanos::from_millis(1);
@@ -68,38 +70,6 @@ fn trial(program: Program, traffic: &Traffic, seconds: u64) -> Result<Trial, Str
     }
     let (cpu_per_cycle, cpu_per_frame) = (cpu / cycles, cpu / frames);
     Ok(Trial { reference, cpu_per_cycle, cpu_per_frame, megabytes, _stage: stage })
-}
-
-/// The number in this column of the line that begins with `label`.
-fn column(path: &str, label: &str, column: usize) -> Option<f64> {
-    let text = std::fs::read_to_string(path).ok()?;
-    let line = text.lines().find(|line| line.trim_start().starts_with(label))?;
-    line.split_whitespace().nth(column)?.parse().ok()
-}
-
-/// Of all threads, in nanoseconds.
-fn cpu_time(id: u32) -> f64 {
-    let threads = std::fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten();
-    threads
-        .filter_map(|thread| column(&format!("{}/schedstat", thread.path().display()), "", 0))
-        .sum()
-}
-
-fn frames_sent(id: u32) -> f64 {
-    column(&format!("/proc/{id}/net/dev"), "wire", 10).unwrap_or(f64::NAN)
-}
-
-/// Returns its peak resident megabytes, writing of the result included.
-fn stop(end: &mut Process, id: u32) -> f64 {
-    std::thread::scope(|scope| {
-        let mut peak = column(&format!("/proc/{id}/status"), "VmHWM", 1).unwrap_or(f64::NAN);
-        scope.spawn(|| end.stop());
-        while let Some(kibibytes) = column(&format!("/proc/{id}/status"), "VmHWM", 1) {
-            peak = kibibytes;
-            std::thread::sleep(Duration::from_micros(200));
-        }
-        peak * 1024.0 / 1e6
-    })
 }
 
 /// The peer counts no losses. Two cycles' frames may still be under way.

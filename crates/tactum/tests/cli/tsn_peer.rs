@@ -11,8 +11,9 @@ use tactum_core::Nanos;
 use tactum_testkit::{built_peer, eventually, need_program, need_root};
 use tactum_tsn::scenario::Role;
 
+use crate::namespace::Process;
 use crate::support::{Place, TACTUM, number};
-use stage::{PEER, PROFINET, Process, Program, Stage, Traffic};
+use stage::{PEER, PROFINET, Program, Stage, Traffic};
 
 /// Of each class, before a run may end.
 const BURSTS: u32 = 25;

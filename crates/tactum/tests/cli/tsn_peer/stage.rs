@@ -1,10 +1,7 @@
 //! A reference and a mirror as two processes, each in a namespace of one virtual wire.
 //! The side-by-side benchmarks use this file too.
 
-use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 use tactum_core::Nanos;
@@ -15,12 +12,13 @@ use tactum_testkit::eventually;
 use tactum_tsn::scenario::Role;
 use tempfile::TempDir;
 
+use crate::namespace::{Process, inside};
+
 /// Names RTC-Testbench's source folder, with the programs in its `build`.
 pub const PEER: &str = "TACTUM_RTC_TESTBENCH";
 pub const PROFINET: [&str; 8] =
     ["TsnHigh", "TsnLow", "Rtc", "Rta", "Dcp", "Lldp", "UdpHigh", "UdpLow"];
 pub const PRIORITY: u8 = 80;
-const TIME_LIMIT: &str = "100";
 /// The peer floods the wire if its start time has passed when its threads begin.
 const PEER_START: Nanos = Nanos::from_secs(1);
 
@@ -50,13 +48,6 @@ pub struct Stage {
     wire: VirtualWire,
     peer: PathBuf,
     traffic: Traffic,
-}
-
-/// Ended when dropped, and after [`TIME_LIMIT`] seconds in any case.
-pub struct Process {
-    timeout: Child,
-    /// Of its files, without the extension.
-    stem: PathBuf,
 }
 
 /// The reference has the first CPU and the mirror the last.
@@ -95,19 +86,9 @@ impl Stage {
     pub fn start_binary(&self, role: Role, binary: &Path, arguments: &str, more: &str) -> Process {
         let stem = self.folder.path().join(role.to_string());
         std::fs::write(stem.with_extension("yaml"), self.scenario(role) + more).unwrap();
-        let namespace = self.wire.ends[usize::from(role == Role::Mirror)].namespace().as_raw_fd();
-        let timeout = Command::new("timeout")
-            .args(["--foreground", "-k", "10", TIME_LIMIT, "nsenter"])
-            .arg(format!("--net=/proc/{}/fd/{namespace}", std::process::id()))
-            .arg(binary)
-            .args(arguments.split_whitespace())
-            .args(["-c", &format!("{role}.yaml")])
-            .current_dir(&self.folder)
-            .stdin(Stdio::null())
-            .stdout(File::create(stem.with_extension("out")).unwrap())
-            .stderr(File::create(stem.with_extension("err")).unwrap())
-            .spawn();
-        let mut process = Process { timeout: timeout.unwrap(), stem };
+        let mut command = inside(&self.wire.ends[usize::from(role == Role::Mirror)], binary);
+        command.args(arguments.split_whitespace()).args(["-c", &format!("{role}.yaml")]);
+        let mut process = Process::start(command.current_dir(&self.folder), stem);
         eventually(&format!("the {role} logs statistics"), || {
             let (ended, logged) = (process.has_ended(), !process.statistics().is_empty());
             assert!(logged || !ended, "the {role} did not start:\n{}", process.read("err"));
@@ -167,11 +148,6 @@ impl Stage {
 }
 
 impl Process {
-    /// `log`, `out` or `err`.
-    pub fn read(&self, extension: &str) -> String {
-        std::fs::read_to_string(self.stem.with_extension(extension)).unwrap_or_default()
-    }
-
     /// The log's last whole line of statistics, as names and values.
     pub fn statistics(&self) -> Vec<(String, String)> {
         let log = self.read("log");
@@ -193,30 +169,5 @@ impl Process {
     pub fn run(&self) -> Value {
         let result = serde_json::from_str::<Value>(&self.read("out"));
         result.unwrap_or_else(|_| panic!("no result:\n{}", self.read("err")))["runs"][0].take()
-    }
-
-    /// Of the program itself, while it runs.
-    pub fn id(&self) -> Option<u32> {
-        let children = format!("/proc/{0}/task/{0}/children", self.timeout.id());
-        std::fs::read_to_string(children).ok()?.trim().parse().ok()
-    }
-
-    pub fn has_ended(&mut self) -> bool {
-        self.timeout.try_wait().unwrap().is_some()
-    }
-
-    /// Sends SIGTERM, which `timeout` passes on and follows with SIGKILL. Returns the exit status.
-    pub fn stop(&mut self) -> Option<i32> {
-        if !self.has_ended() {
-            let _ =
-                Command::new("sh").arg("-c").arg(format!("kill {}", self.timeout.id())).status();
-        }
-        self.timeout.wait().unwrap().code()
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.stop();
     }
 }
