@@ -1,11 +1,11 @@
 //! The machine under test: facts, audit, loads and tracing.
 
 pub mod audit;
+pub mod changes;
 pub mod facts;
 pub mod free_memory;
 pub mod load;
 pub mod machine;
+pub mod ptp;
 pub mod trace;
 pub mod watch;
-pub mod changes;
-pub mod ptp;
