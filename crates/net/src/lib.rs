@@ -5,6 +5,7 @@ mod netlink;
 mod port;
 mod refusal;
 pub mod setup;
+mod tap;
 mod wire;
 
 pub use interface::Interface;
@@ -15,4 +16,5 @@ pub use port::{
 pub use refusal::WireError;
 pub use tactum_sys::device::Timestamping;
 pub use tactum_sys::socket::SocketKind;
+pub use tap::{Tap, TapConfig};
 pub use wire::{EndConfig, VirtualWire, WireConfig, WireEnd};

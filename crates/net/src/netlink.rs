@@ -19,6 +19,7 @@ pub(crate) const RTM_NEWLINK: u16 = 16;
 pub(crate) const RTM_GETLINK: u16 = 18;
 const RTM_SETLINK: u16 = 19;
 const RTM_NEWADDR: u16 = 20;
+const RTM_DELADDR: u16 = 21;
 const RTM_NEWNEIGH: u16 = 28;
 const NLM_F_REQUEST: u16 = 0x1;
 const NLM_F_ACK: u16 = 0x4;
@@ -35,6 +36,8 @@ const IFLA_NUM_RX_QUEUES: u16 = 32;
 pub(crate) const IFLA_INFO_KIND: u16 = 1;
 pub(crate) const IFLA_INFO_DATA: u16 = 2;
 const VETH_INFO_PEER: u16 = 1;
+const IFLA_INET_CONF: u16 = 1;
+const IPV4_DEVCONF_RP_FILTER: u16 = 8;
 const IFLA_INET6_ADDR_GEN_MODE: u16 = 8;
 const IN6_ADDR_GEN_MODE_NONE: u8 = 1;
 const IFA_LOCAL: u16 = 2;
@@ -96,6 +99,22 @@ impl Netlink {
             Err(error) if errno(&error) == Some(EAFNOSUPPORT) => Ok(()),
             outcome => outcome,
         }
+    }
+
+    /// Without an address and with a check of the way back, a link takes no IPv4 and no ARP.
+    pub fn ignore_ipv4(&self, index: u32) -> io::Result<()> {
+        match self.change(RTM_DELADDR, 0, &[[[AF_INET, 0, 0, 0], index.to_ne_bytes()].concat()]) {
+            Err(error) if error.kind() != io::ErrorKind::AddrNotAvailable => return Err(error),
+            _ => {}
+        }
+        let strict = attribute(IPV4_DEVCONF_RP_FILTER, &1_u32.to_ne_bytes());
+        let family = attribute(AF_INET.into(), &attribute(IFLA_INET_CONF, &strict));
+        self.change(RTM_SETLINK, 0, &[link_header(index, 0, 0), attribute(IFLA_AF_SPEC, &family)])
+    }
+
+    pub fn set_mac_and_mtu(&self, index: u32, mac: [u8; 6], mtu: u32) -> io::Result<()> {
+        let (mac, mtu) = (attribute(IFLA_ADDRESS, &mac), attribute(IFLA_MTU, &mtu.to_ne_bytes()));
+        self.change(RTM_SETLINK, 0, &[link_header(index, 0, 0), mac, mtu])
     }
 
     pub fn set_up(&self, index: u32) -> io::Result<()> {

@@ -143,6 +143,10 @@ impl WireEnd {
         self.namespaces.socket(self.side, kind)
     }
 
+    pub(crate) fn open_tap(&self) -> io::Result<OwnedFd> {
+        self.namespaces.open_tap(self.side)
+    }
+
     /// A UDP socket on this end's address. Port 0 picks a free one.
     pub fn udp(&self, port: u16) -> io::Result<UdpSocket> {
         let udp = self.socket(SocketKind::UDP)?;

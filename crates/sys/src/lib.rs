@@ -27,5 +27,6 @@ pub mod signal;
 pub mod socket;
 pub mod sockopt;
 pub mod storage;
+pub mod tap;
 pub mod tracefs;
 pub mod xdp;

@@ -21,6 +21,8 @@ use crate::socket::SocketKind;
 
 /// Which namespace, then the three numbers of a [`SocketKind`].
 type Request = [[u8; 4]; 4];
+/// Asks for a TAP descriptor in place of a socket.
+const TAP: SocketKind = SocketKind::new(-1, 0, 0);
 
 /// Two empty network namespaces. They last until this value and every socket in them are gone.
 #[derive(Debug)]
@@ -66,6 +68,11 @@ impl NamespacePair {
         let channel = self.factory.channel.lock().unwrap_or_else(PoisonError::into_inner);
         retry_on_intr(|| net::send(&*channel, request.as_flattened(), SendFlags::NOSIGNAL))?;
         receive(channel.as_fd())
+    }
+
+    /// [`tap::open`](crate::tap::open) in namespace 0 or 1.
+    pub fn open_tap(&self, which: usize) -> io::Result<OwnedFd> {
+        self.socket(which, TAP)
     }
 }
 
@@ -118,7 +125,10 @@ fn serve(channel: BorrowedFd) -> io::Result<()> {
         let open = || {
             let handle = handles.get(which as usize).ok_or(Errno::INVAL)?.as_fd();
             rustix::thread::move_into_link_name_space(handle, Some(LinkNameSpaceType::Network))?;
-            SocketKind::new(domain, style, protocol).open()
+            match SocketKind::new(domain, style, protocol) {
+                TAP => crate::tap::open(),
+                kind => kind.open(),
+            }
         };
         send(channel, open().as_ref())?;
     }

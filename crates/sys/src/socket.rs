@@ -88,3 +88,22 @@ pub fn ask_for_reasons(socket: impl AsFd) -> io::Result<()> {
 pub fn is_congestion(error: &io::Error) -> bool {
     error.raw_os_error() == Some(libc::ENOBUFS)
 }
+
+/// The user whose process is at the other end of a Unix socket.
+pub fn peer_user(socket: impl AsFd) -> io::Result<u32> {
+    // The process id is zero for a peer in another PID namespace, which `rustix` cannot hold.
+    let mut peer = libc::ucred { pid: 0, uid: u32::MAX, gid: 0 };
+    let (socket, mut size) = (socket.as_fd().as_raw_fd(), size_of_val(&peer) as libc::socklen_t);
+    let (level, option) = (libc::SOL_SOCKET, libc::SO_PEERCRED);
+    // SAFETY: pointer and size describe `peer`, which outlives the call.
+    match unsafe { libc::getsockopt(socket, level, option, (&raw mut peer).cast(), &raw mut size) }
+    {
+        0 => Ok(peer.uid),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// The user that a peer sees.
+pub fn own_user() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
