@@ -1,6 +1,7 @@
 //! Ethernet POWERLINK V2. Nothing here does I/O: frames and the time go in, frames come out.
 
 pub mod analyze;
+pub mod backup;
 pub mod cn;
 pub mod dictionary;
 pub mod files;

@@ -60,6 +60,12 @@ impl DataType {
         })
     }
 
+    /// From the name that it is shown by, in any letter case.
+    pub fn from_name(name: &str) -> Option<Self> {
+        let mut all = (0x01..=0x1B).chain(0x401..=0x403).filter_map(Self::from_code);
+        all.find(|known| known.to_string().eq_ignore_ascii_case(name.trim()))
+    }
+
     /// In bytes; `None` for strings and domains.
     pub const fn size(self) -> Option<usize> {
         match self {

@@ -1,5 +1,6 @@
 //! Dictionaries, process data and the files that networks come from.
 
+mod backup;
 mod cdc;
 mod devices;
 mod dictionary;
