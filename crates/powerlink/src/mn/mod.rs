@@ -20,6 +20,7 @@ mod requests;
 mod sender;
 mod slot;
 mod status;
+mod survey;
 mod transfers;
 
 use std::collections::VecDeque;
@@ -35,6 +36,7 @@ pub use status::{
     Found, NetworkCounters, NetworkStatus, NetworkWait, NodeCounters, NodeStatus, NodeWait,
     ResponseTimes,
 };
+pub use survey::Survey;
 
 use self::chain::Join;
 use self::cycle::{Cycle, Phase};
@@ -123,6 +125,7 @@ pub struct ManagingNode {
     rota: Rota,
     join: Option<Join>,
     transfers: Transfers,
+    survey: Survey,
     commands: VecDeque<(NodeId, NmtCommand)>,
     ethernet_out: FrameQueue,
     ethernet_in: FrameQueue,
@@ -171,6 +174,7 @@ impl ManagingNode {
             rota: Rota::default(),
             join: None,
             transfers: Transfers::new(network, settings.sdo_capacity),
+            survey: Survey::new(),
             commands: VecDeque::with_capacity(COMMANDS),
             ethernet_out: FrameQueue::new(ETHERNET_FRAMES, longest),
             ethernet_in: FrameQueue::new(ETHERNET_FRAMES, MAX_FRAME_LEN),

@@ -27,6 +27,9 @@ impl ManagingNode {
         {
             return self.on_rival(header.source);
         }
+        if let Body::Ident(ident) = &body {
+            self.note_stranger(from, header.source, ident);
+        }
         let Some(index) = self.index_of(from).filter(|_| self.state != NmtState::NotActive) else {
             return;
         };

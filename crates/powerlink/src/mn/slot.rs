@@ -29,9 +29,10 @@ enum Class {
     Ident,
     /// A StatusRequest to a node that has no PRes to show that it is there.
     Watch,
+    Survey,
 }
 
-const WEIGHTS: [(Class, u64); 10] = [
+const WEIGHTS: [(Class, u64); 11] = [
     (Class::Command, 16),
     (Class::NmtRequest, 16),
     (Class::Sync, 8),
@@ -42,6 +43,7 @@ const WEIGHTS: [(Class, u64); 10] = [
     (Class::Ethernet, 3),
     (Class::Ident, 1),
     (Class::Watch, 1),
+    (Class::Survey, 1),
 ];
 pub(super) const CLASSES: usize = WEIGHTS.len();
 /// The slots that each step of a node's own priority puts it ahead by.
@@ -153,6 +155,7 @@ impl ManagingNode {
                     if peer.step == Step::Searching { settled } else { Instant::NEVER };
                 self.invite(index, Service::IdentRequest, SyncRequest::default(), out);
             }
+            Class::Survey => self.ask_next_stranger(out),
             Class::Client => {
                 self.invite_self(Service::UnspecifiedInvite, out);
                 self.send_client_frame(index, out);
@@ -217,6 +220,7 @@ impl ManagingNode {
             (Class::Command, !self.commands.is_empty()),
             (Class::Server, self.transfers.server.waiting() > 0),
             (Class::Ethernet, !self.ethernet_out.is_empty()),
+            (Class::Survey, self.survey.is_under_way()),
         ] {
             if wanted {
                 // The visitor has no command of its own, and so takes the turns of the others.
@@ -290,7 +294,7 @@ impl ManagingNode {
         self.phase = Phase::Async { until, invited: None };
     }
 
-    fn longest_frame(&self) -> Nanos {
+    pub(super) fn longest_frame(&self) -> Nanos {
         BYTE_TIME * self.transfers.mtu.into()
     }
 

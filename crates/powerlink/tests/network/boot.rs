@@ -332,3 +332,17 @@ fn tshark_finds_nothing_malformed() {
     let shown = Command::new("tshark").args(["-n", "-Y", filter, "-r"]).arg(file.path()).output();
     assert_eq!(String::from_utf8_lossy(&shown.unwrap().stdout).lines().count(), frames.len());
 }
+
+#[test]
+fn a_survey_finds_unlisted_nodes_and_disturbs_nobody() {
+    let mut rig = Rig::new(&uniform(2, false));
+    let others = network("cycle: 1ms\nnodes:\n  3: {}\n  239: {}");
+    others.nodes.iter().for_each(|node| rig.plug(stand_in(node)));
+    rig.boot();
+    rig.capture = Some(Vec::new());
+    let wanted = rig.mn.begin_survey();
+    rig.until(ms(500), |rig| rig.mn.survey().completed == wanted);
+    let found = rig.mn.survey().strangers().map(|(id, _, found)| (id.0, found.mac));
+    assert_eq!(found.collect::<Vec<_>>(), [(3, mac(3)), (239, mac(239))]);
+    assert!(rig.is_up() && rig.commands() == 0 && rig.failures().is_empty());
+}
