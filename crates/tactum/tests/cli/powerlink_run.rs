@@ -16,16 +16,16 @@ fn counter(run: &Value, name: &str) -> i64 {
     number(&run["counters"][name])
 }
 
-fn has_wire(place: &Place) -> bool {
+pub fn has_wire(place: &Place) -> bool {
     let tried = place.run(&format!("powerlink network --nodes 1 --cycles 1 {QUIET}"));
     need(tried.status != Some(3), "the virtual wire")
 }
 
 /// A network namespace with the two ends `near` and `far` of a cable. It vanishes with its holder.
-struct Cable(Running);
+pub struct Cable(Running);
 
 impl Cable {
-    fn lay() -> Option<Self> {
+    pub fn lay() -> Option<Self> {
         if !["unshare", "nsenter", "ip"].into_iter().all(need_program) {
             return None;
         }
@@ -34,12 +34,12 @@ impl Cable {
         need(holder.first_line() == "laid\n", "a user namespace").then_some(Self(holder))
     }
 
-    fn enter(&self) -> [String; 6] {
+    pub fn enter(&self) -> [String; 6] {
         let holder = self.0.0.id().to_string();
         ["nsenter", "-U", "-n", "--preserve-credentials", "-t", &holder].map(Into::into)
     }
 
-    fn plug_in(&self) {
+    pub fn plug_in(&self) {
         let [program, arguments @ ..] = self.enter();
         run(Command::new(program).args(arguments).args("ip link set far up".split(' ')))
             .expect_status(0);
@@ -54,18 +54,18 @@ impl Cable {
     }
 
     /// Its lines go to the file `NAME.log`, and its result to the folder `NAME`.
-    fn start(&self, place: &Place, name: &str, arguments: &str) -> Running {
+    pub fn start(&self, place: &Place, name: &str, arguments: &str) -> Running {
         let log = std::fs::File::create(place.path(&format!("{name}.log"))).unwrap();
         let mut command = self.command(place, &format!("{arguments} --out {name}"));
         Running(command.stdin(Stdio::null()).stdout(log).spawn().unwrap())
     }
 }
 
-fn await_line(place: &Place, name: &str, text: &str) {
+pub fn await_line(place: &Place, name: &str, text: &str) {
     eventually(text, || place.read(&format!("{name}.log")).contains(text));
 }
 
-fn interrupt(mut running: Running) {
+pub fn interrupt(mut running: Running) {
     running.signal("INT");
     assert_eq!(running.0.wait().unwrap().code(), Some(0));
 }

@@ -76,6 +76,8 @@ impl Place {
             command.uid(NOBODY).gid(NOBODY);
         }
         command.args(arguments.split_whitespace()).current_dir(self.folder.path());
+        // A managing node's socket goes there.
+        command.env("XDG_RUNTIME_DIR", self.folder.path());
         command
     }
 

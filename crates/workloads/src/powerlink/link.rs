@@ -9,6 +9,8 @@ use tactum_powerlink::station::Station;
 use tactum_powerlink::wire::{Kind, MAX_FRAME_LEN};
 use tactum_sys::clock::Clock;
 
+use super::tap::TapEnd;
+
 /// Frames that are taken from the port before the station sees them.
 const HANDFUL: usize = 16;
 /// What can wait for the disk.
@@ -17,6 +19,7 @@ const CAPTURE_BUFFER: usize = 4 << 20;
 pub struct Link {
     pub(super) port: Box<dyn SocketPort>,
     pub(super) clock: Clock,
+    pub(super) tap: Option<TapEnd>,
     /// A station answers into the port, so it cannot read a frame while the port lends it.
     bytes: Vec<u8>,
     frames: Vec<(Instant, Range<usize>)>,
@@ -48,6 +51,7 @@ impl Link {
                 None => port,
             },
             clock,
+            tap: None,
             bytes: Vec::with_capacity(HANDFUL * MAX_FRAME_LEN),
             frames: Vec::with_capacity(HANDFUL),
             backlog: config.backlog,

@@ -9,13 +9,16 @@ mod latest;
 mod link;
 mod mn;
 mod network;
+pub mod operate;
 mod pattern;
+mod tap;
 
 pub use cn::{CnHandle, CnJob, CnReport, CnStatus, CnTask, Store};
 pub use link::Link;
-pub use mn::{AskError, MnHandle, MnJob, MnOptions, MnReport, MnTask, Program, Request};
-pub use network::{NetworkJob, Wire};
+pub use mn::{AskError, MnHandle, MnJob, MnOptions, MnReport, MnTask, Offers, Program, Request};
+pub use network::{NetworkJob, Wire, patient};
 pub use pattern::Answer;
+pub use tap::TapBridge;
 
 use serde_json::json;
 use tactum_core::Nanos;

@@ -14,7 +14,7 @@ use tactum_rt::{Length, Timing, Wait};
 
 use super::mn::MnProbe;
 use super::pattern::{Checker, Tally};
-use super::{Answer, CnJob, MnJob, MnOptions, limitation, outline};
+use super::{Answer, CnJob, MnJob, MnOptions, Offers, limitation, outline};
 use crate::{End, Job, ThreadOptions};
 
 /// Between chained responses, as the nodes report it: about the gap that Ethernet leaves.
@@ -36,6 +36,10 @@ impl Wire {
         let end = |side: usize| Interface::wire(&wire.ends[side]).map_err(limitation);
         Ok(Self([end(0)?, end(1)?]))
     }
+
+    pub fn managing_end(&self) -> &Interface {
+        &self.0[0]
+    }
 }
 
 #[derive(Clone)]
@@ -51,6 +55,7 @@ pub struct NetworkJob {
     /// How long the boot may take beyond what its cycles need.
     pub boot_margin: Nanos,
     pub capture: Option<Rc<Capture>>,
+    pub offers: Offers,
     /// The only loads under which it is to run.
     pub loads: Option<Vec<String>>,
     /// Which part of a study it is.
@@ -59,23 +64,6 @@ pub struct NetworkJob {
 
 impl NetworkJob {
     pub const BOOT_MARGIN: Nanos = Nanos::from_secs(10);
-
-    /// The network with the patience to ride out stalls. Losses are counted, and drop nobody.
-    fn patient_network(&self) -> Network {
-        let mut network = self.network.clone();
-        (network.overrun_threshold, network.async_timeout) =
-            (0, network.async_timeout.max(PATIENCE));
-        for node in &mut network.nodes {
-            (node.loss_threshold, node.pres_timeout) =
-                (NEVER_REACHED, node.pres_timeout.max(network.cycle));
-        }
-        for threshold in
-            [Address::LOST_SOC_THRESHOLD, Address::LOST_SOA_THRESHOLD, Address::LOST_PREQ_THRESHOLD]
-        {
-            network.configure_all(&Write::new(threshold, 0_u32.to_le_bytes()));
-        }
-        network
-    }
 
     fn boot_limit(&self) -> Nanos {
         let Network { cycle, startup, nodes, .. } = &self.network;
@@ -103,8 +91,25 @@ impl NetworkJob {
             threads,
             timing,
             capture: None,
+            tap: None,
         }
     }
+}
+
+/// The network with the patience to ride out stalls. Losses are counted, and drop nobody.
+pub fn patient(network: &Network) -> Network {
+    let mut network = network.clone();
+    (network.overrun_threshold, network.async_timeout) = (0, network.async_timeout.max(PATIENCE));
+    for node in &mut network.nodes {
+        (node.loss_threshold, node.pres_timeout) =
+            (NEVER_REACHED, node.pres_timeout.max(network.cycle));
+    }
+    for threshold in
+        [Address::LOST_SOC_THRESHOLD, Address::LOST_SOA_THRESHOLD, Address::LOST_PREQ_THRESHOLD]
+    {
+        network.configure_all(&Write::new(threshold, 0_u32.to_le_bytes()));
+    }
+    network
 }
 
 impl Job for NetworkJob {
@@ -134,13 +139,14 @@ impl Job for NetworkJob {
         let Wire([near, far]) = self.wire.clone()?;
         Budget::of(&self.network).check().map_err(limitation)?;
         let managing = MnJob {
-            network: self.patient_network(),
+            network: patient(&self.network),
             interface: near,
             cpu: self.cpus[0],
             threads: self.threads.clone(),
             timing: self.timing,
             arm: true,
             capture: self.capture.clone(),
+            offers: self.offers.clone(),
         };
         let (network, tally) = (&managing.network, Arc::<Tally>::default());
         let checker = Checker::new(network, network.image().map_err(limitation)?, tally.clone());

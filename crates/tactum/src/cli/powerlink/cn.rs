@@ -17,13 +17,15 @@ use tactum_powerlink::network::{Network, Node};
 use tactum_powerlink::wire::NodeId;
 use tactum_workloads::powerlink::{Answer, CnJob, Store};
 
-use super::station;
+use super::{reach, station};
 use crate::cli::capture;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::measure::{Measure, MeasureFlags};
 
 /// Sets only the thresholds of the measurement: the managing node gives the real one.
 const EXPECTED_CYCLE: Nanos = Nanos::from_millis(1);
+/// The asynchronous MTU that every network has room for.
+const LEAST_MTU: u16 = 300;
 /// Of a node without a file, in each direction.
 const GENERIC_BYTES: u16 = 254;
 
@@ -53,6 +55,10 @@ pub struct Arguments {
     /// Write the frames, sent and received, to this file
     #[arg(long, value_name = "PCAP")]
     capture: Option<PathBuf>,
+    /// Give the first node's IP traffic to this machine, by a new interface with the address
+    /// 192.168.100.ID. Without it, each node answers ping by itself
+    #[arg(long, value_name = "NAME")]
+    tap: Option<String>,
     #[command(flatten)]
     measure: MeasureFlags,
 }
@@ -60,18 +66,22 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     let network = arguments.config.as_deref().map(|path| station::load(path, None)).transpose()?;
     let nodes = nodes(&arguments, network.as_ref())?;
-    let Arguments { interface, arm, store, capture, measure, .. } = arguments;
+    let mtu = network.as_ref().map_or(LEAST_MTU, |network| network.async_mtu);
+    let Arguments { interface, arm, store, capture, tap, measure, .. } = arguments;
     let cycle =
         measure.run.cycle.or(network.map(|network| network.cycle)).unwrap_or(EXPECTED_CYCLE);
     let mut measure = Measure::check(measure, "idle")?;
     let (length, cpu) = (measure.length_or_open(cycle)?, station::only_cpu(&measure)?);
     let what = format!("{} on {interface}", counted(nodes.len() as u64, "controlled node"));
     let store = store.map(|path| open_store(&path, &nodes, &mut measure.notes)).transpose()?;
+    let interface = station::interface(&interface)?;
+    let first = nodes.first().map_or(NodeId(1), |(id, _)| *id);
     let job = CnJob {
+        tap: reach::open_tap(tap.as_deref(), &interface, first, mtu, &mut measure.notes)?,
         nodes,
         answer: if arm { Answer::Mirror } else { Answer::Safe },
         store: store.map(|store| Rc::new(RefCell::new(store))),
-        interface: station::interface(&interface)?,
+        interface,
         cpu,
         threads: measure.threads.clone(),
         timing: measure.flags.threads.timing(cycle, length),

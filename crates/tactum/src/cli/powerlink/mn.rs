@@ -6,6 +6,7 @@ use clap::Args;
 use tactum_core::units::counted;
 use tactum_workloads::powerlink::MnJob;
 
+use super::reach::OfferFlags;
 use super::station;
 use crate::cli::capture;
 use crate::cli::failure::{Failure, Outcome};
@@ -29,11 +30,13 @@ pub struct Arguments {
     #[arg(long, value_name = "PCAP")]
     capture: Option<PathBuf>,
     #[command(flatten)]
+    offers: OfferFlags,
+    #[command(flatten)]
     measure: MeasureFlags,
 }
 
 pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
-    let Arguments { interface, config, arm, capture, measure } = arguments;
+    let Arguments { interface, config, arm, capture, offers, measure } = arguments;
     let network = station::load(&config, measure.run.cycle)?;
     station::refuse_unless_it_fits(&network)?;
     let mut measure = Measure::check(measure, "idle")?;
@@ -44,10 +47,12 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
         true => "Outputs are armed.".into(),
         false => "Outputs stay at their safe values, since --arm is not given.".into(),
     });
+    let interface = station::interface(&interface)?;
     let job = MnJob {
+        offers: offers.open(&interface, network.async_mtu, &mut measure.notes)?,
         timing: measure.flags.threads.timing(network.cycle, length),
         network,
-        interface: station::interface(&interface)?,
+        interface,
         cpu,
         threads: measure.threads.clone(),
         arm,

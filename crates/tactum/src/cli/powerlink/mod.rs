@@ -6,6 +6,9 @@ mod check;
 mod cn;
 mod mn;
 mod network;
+mod operate;
+mod reach;
+mod sdo;
 mod station;
 
 use clap::Subcommand;
@@ -20,6 +23,11 @@ pub enum Command {
     Mn(mn::Arguments),
     /// Be one or many controlled nodes on a real network
     Cn(cn::Arguments),
+    #[command(flatten)]
+    Operate(operate::Command),
+    /// Read, write, back up and restore a node's parameters
+    #[command(subcommand)]
+    Sdo(sdo::Command),
     /// Turn a capture into a result: cycle, jitter, response times, states, losses and resets
     Analyze(analyze::Arguments),
     /// Validate network files, CDCs and device descriptions, and show the cycle's time budget
@@ -31,6 +39,8 @@ pub fn run(command: Command) -> Result<Outcome, Failure> {
         Command::Network(arguments) => network::run(arguments),
         Command::Mn(arguments) => mn::run(arguments),
         Command::Cn(arguments) => cn::run(arguments),
+        Command::Operate(command) => operate::run(command),
+        Command::Sdo(command) => sdo::run(command),
         Command::Analyze(arguments) => analyze::run(arguments),
         Command::Check(arguments) => check::run(arguments),
     }

@@ -9,8 +9,9 @@ use tactum_plans::Search;
 use tactum_powerlink::network::{Budget, Network};
 use tactum_results::Limitation;
 use tactum_rt::{Length, Timing};
-use tactum_workloads::powerlink::{NetworkJob, Wire};
+use tactum_workloads::powerlink::{NetworkJob, Offers, Wire};
 
+use super::reach::{OfferFlags, cannot};
 use super::station;
 use crate::cli::capture;
 use crate::cli::failure::{Failure, Outcome};
@@ -59,6 +60,8 @@ pub struct Arguments {
     #[arg(long, value_name = "SHARE", requires = "find_cycle")]
     miss_rate: Option<Share>,
     #[command(flatten)]
+    offers: OfferFlags,
+    #[command(flatten)]
     measure: MeasureFlags,
 }
 
@@ -83,10 +86,9 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
         counted(network.nodes.len() as u64, "controlled node")
     );
     let duration = if arguments.find_cycle { DEFAULT_TRIAL } else { DEFAULT_DURATION };
-    let job = job(&measure, network, two_cpus(&measure)?, duration, Wire::create())?;
-    if let Err(Limitation { cause, fix }) = job.wire {
-        return Err(Failure::machine_cannot(cause, fix));
-    }
+    let mut job = job(&measure, network, two_cpus(&measure)?, duration, Wire::create())?;
+    let (wire, mtu) = (job.wire.clone().map_err(cannot)?, job.network.async_mtu);
+    job.offers = arguments.offers.open(wire.managing_end(), mtu, &mut measure.notes)?;
     measure.threads.cpus = job.cpus.into_iter().collect();
     if arguments.find_cycle {
         return find_cycle(measure, &what, job, arguments.miss_rate.unwrap_or(DEFAULT_MISS_RATE));
@@ -112,6 +114,7 @@ pub fn job(
         cpus,
         threads: measure.threads.clone(),
         boot_margin: NetworkJob::BOOT_MARGIN,
+        offers: Offers::default(),
         capture: None,
         loads: None,
         purpose: None,

@@ -21,7 +21,7 @@ pub use store::Store;
 pub use task::{CnHandle, CnReport, CnStatus, CnTask};
 
 use super::pattern::Echo;
-use super::{Answer, Link, limitation, outline};
+use super::{Answer, Link, TapBridge, limitation, outline};
 use crate::{End, Job, ThreadOptions};
 use probe::CnProbe;
 
@@ -37,6 +37,8 @@ pub struct CnJob {
     /// Its period is the cycle that is expected.
     pub timing: Timing,
     pub capture: Option<Rc<Capture>>,
+    /// That of the node with the lowest id.
+    pub tap: Option<Arc<TapBridge>>,
 }
 
 impl CnJob {
@@ -46,10 +48,12 @@ impl CnJob {
         chain: ChainTiming,
         ending: Option<Arc<AtomicBool>>,
     ) -> Result<End, Limitation> {
+        let lowest = self.nodes.iter().map(|(id, _)| *id).min();
         let node = |(id, dictionary): &(NodeId, Dictionary)| {
             let echo = Echo::new(*id, dictionary, self.answer);
-            let mut node =
-                Node::new(Config::new(*id, self.interface.mac()), dictionary.clone(), echo);
+            let tap = self.tap.is_some() && Some(*id) == lowest;
+            let config = Config { tap, ..Config::new(*id, self.interface.mac()) };
+            let mut node = Node::new(config, dictionary.clone(), echo);
             let restored = self.store.as_ref().map(|store| store.borrow().restore(&mut node));
             restored.transpose().map(|_| node).map_err(limitation)
         };
@@ -57,8 +61,10 @@ impl CnJob {
         let group = Group::new(nodes, chain).map_err(limitation)?;
         let (clock, capture) = (self.threads.clock, self.capture.as_deref());
         let link = Link::open(&self.interface, self.nodes.len(), clock, capture);
+        let mut link = link.map_err(limitation)?;
+        link.tap = self.tap.as_deref().map(TapBridge::end);
         let leads = ending.is_none();
-        let (task, handle) = CnTask::new(group, link.map_err(limitation)?, ending);
+        let (task, handle) = CnTask::new(group, link, ending);
         let probe = CnProbe::new(self, handle, leads);
         let timing = Timing { pace: Pace::Events, ..self.timing };
         Ok(End { leads, ..self.threads.end(self.cpu, timing, task, probe) })

@@ -206,6 +206,12 @@ impl<A: Application> Task for CnTask<A> {
         });
         // Not the present time: a frame that is still to be read may have come before that.
         let now = cycle.woke;
+        if let Some(tap) = &mut self.link.tap
+            && let Some(lowest) = self.group.nodes().first().map(Node::id)
+            && let Some(node) = self.group.node_mut(lowest)
+        {
+            tap.exchange(node);
+        }
         self.group.on_time(now, &mut *self.link.port);
         self.link.flush();
         let has_ended = self.ending.as_ref().is_some_and(|ending| ending.load(Relaxed));

@@ -1,6 +1,7 @@
 //! How ordinary threads follow and steer a managing node. Its own thread never waits for them.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use rtrb::{Consumer, Producer, RingBuffer};
 use tactum_core::port::{PortCounters, StampKind};
 use tactum_core::signal::{Direction, ProcessImage, SignalId, Value};
 use tactum_core::{Instant, Nanos};
-use tactum_powerlink::mn::{Event, ManagingNode, NetworkStatus, NodeStatus, RequestError};
+use tactum_powerlink::mn::{Event, ManagingNode, NetworkStatus, NodeStatus, RequestError, Survey};
 use tactum_powerlink::sdo::Failure;
 use tactum_powerlink::wire::{Address, NmtCommand, NodeId};
 use tactum_rt::SeriesReader;
@@ -36,6 +37,7 @@ pub struct MnReport {
     /// Of the SoC's timestamps, the kind furthest from the wire.
     pub stamps: Option<StampKind>,
     pub port: PortCounters,
+    pub survey: Survey,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,6 +51,10 @@ pub enum Request {
     Set(SignalId, Value),
     Force(SignalId, Value),
     Release(SignalId),
+    /// Its answer is the [count](Survey::completed) to wait for.
+    Survey,
+    /// Has a report made in this cycle.
+    Look,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -70,19 +76,20 @@ struct Transfer {
     outcome: Result<(), AskError>,
 }
 
-/// One end of a way there and back, with room for one thing.
-struct Lane<Out, In>(Producer<Out>, Consumer<In>);
+/// One end of a way there and back, with room for one thing, and whether it is closed.
+struct Lane<Out, In>(Producer<Out>, Consumer<In>, Arc<AtomicBool>);
 
 fn lane<A, B>() -> (Lane<A, B>, Lane<B, A>) {
     let (there, back) = (RingBuffer::new(1), RingBuffer::new(1));
-    (Lane(there.0, back.1), Lane(back.0, there.1))
+    let closed = Arc::default();
+    (Lane(there.0, back.1, Arc::clone(&closed)), Lane(back.0, there.1, closed))
 }
 
 impl<Out, In> Lane<Out, In> {
     fn call(&mut self, question: Out) -> Result<In, AskError> {
         self.0.push(question).map_err(|_| AskError::Ended)?;
         loop {
-            let ended = self.1.is_abandoned();
+            let ended = self.1.is_abandoned() || self.2.load(Ordering::Acquire);
             match self.1.pop() {
                 Ok(answer) => return Ok(answer),
                 Err(_) if ended => return Err(AskError::Ended),
@@ -152,6 +159,15 @@ impl MnHandle {
         lock(&self.0.report).read().clone()
     }
 
+    /// It takes two cycles, and shows what earlier requests did.
+    pub fn fresh_report(&self) -> Result<MnReport, AskError> {
+        // Reading makes room. An answer leaves before its cycle's report, hence the second.
+        lock(&self.0.report).read();
+        self.ask(Request::Look)?;
+        self.ask(Request::Look)?;
+        Ok(self.report())
+    }
+
     /// Those from number `next` on that are still kept. It moves `next` past them.
     pub fn events(&self, next: &mut u64) -> Vec<Event> {
         let mut log = lock(&self.0.log);
@@ -199,10 +215,12 @@ impl MnHandle {
 }
 
 impl Desk {
-    /// A caller waits for its answer before the next may ask, so every answer finds room.
+    /// A caller waits for its answer before the next may ask, so every answer finds room. Says
+    /// whether a report is wanted.
     #[inline]
-    pub fn serve(&mut self, mn: &mut ManagingNode, now: Instant) {
-        if let Ok(request) = self.requests.1.pop() {
+    pub fn serve(&mut self, mn: &mut ManagingNode, now: Instant) -> bool {
+        let request = self.requests.1.pop();
+        if let Ok(request) = request {
             let _ = self.requests.0.push(carry_out(request, mn));
         }
         if let Ok(mut transfer) = self.transfers.1.pop() {
@@ -218,6 +236,13 @@ impl Desk {
             let _ = self.transfers.0.push(done);
         }
         self.pass_events(mn);
+        request == Ok(Request::Look)
+    }
+
+    /// A task that has stopped lives on until its thread is joined, and nobody may wait for that.
+    pub fn close(&self) {
+        self.requests.2.store(true, Ordering::Release);
+        self.transfers.2.store(true, Ordering::Release);
     }
 
     #[inline]
@@ -244,6 +269,8 @@ fn carry_out(request: Request, mn: &mut ManagingNode) -> Result<usize, RequestEr
     match request {
         Request::Acknowledge(node) => return Ok(mn.acknowledge(node)),
         Request::Release(signal) => return Ok(mn.release(signal).into()),
+        Request::Survey => return Ok(mn.begin_survey()),
+        Request::Look => {}
         Request::Arm => mn.arm()?,
         Request::Disarm => mn.disarm(),
         Request::Command(node, command) => mn.command(node, command)?,

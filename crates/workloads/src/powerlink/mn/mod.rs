@@ -7,6 +7,7 @@ mod probe;
 mod task;
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use tactum_core::Nanos;
 use tactum_net::{Capture, Interface};
@@ -20,7 +21,8 @@ pub use handle::{AskError, MnHandle, MnReport, Request};
 pub(super) use probe::MnProbe;
 pub use task::{MnOptions, MnTask, Program};
 
-use super::{Link, limitation, outline};
+use super::operate::Server;
+use super::{Link, TapBridge, limitation, outline};
 use crate::{End, Job, ThreadOptions};
 
 /// A managing node on one interface.
@@ -35,6 +37,14 @@ pub struct MnJob {
     /// Lets outputs other than the safe ones through.
     pub arm: bool,
     pub capture: Option<Rc<Capture>>,
+    pub offers: Offers,
+}
+
+/// How other programs reach the network while it runs.
+#[derive(Clone, Default)]
+pub struct Offers {
+    pub server: Option<Arc<Server>>,
+    pub tap: Option<Arc<TapBridge>>,
 }
 
 impl MnJob {
@@ -51,7 +61,13 @@ impl MnJob {
             mn.arm().map_err(limitation)?;
         }
         let link = Link::open(&self.interface, mn.nodes().len(), clock, self.capture.as_deref());
-        Ok(MnTask::new(mn, link.map_err(limitation)?, Box::new(program), options))
+        let mut link = link.map_err(limitation)?;
+        link.tap = self.offers.tap.as_deref().map(TapBridge::end);
+        let (task, handle) = MnTask::new(mn, link, Box::new(program), options);
+        if let Some(server) = &self.offers.server {
+            server.serve(handle.clone(), &self.network, &self.interface);
+        }
+        Ok((task, handle))
     }
 }
 

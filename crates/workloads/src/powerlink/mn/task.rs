@@ -75,6 +75,7 @@ impl MnTask {
             incomplete_cycles: 0,
             stamps: None,
             port: Default::default(),
+            survey: mn.survey().clone(),
         };
         let (meter, series) = Meter::new(&mn);
         let (desk, handle) = handle::connect(first, series);
@@ -121,12 +122,15 @@ impl MnTask {
     /// What can wait until the SoC has left.
     #[inline]
     fn keep_house(&mut self, now: Instant) {
-        self.desk.serve(&mut self.mn, now);
+        let is_looked_at = self.desk.serve(&mut self.mn, now);
+        if let Some(tap) = &mut self.link.tap {
+            tap.exchange(&mut self.mn);
+        }
         let (counters, at) = (self.mn.counters(), self.since_origin(now));
         let flaws = counters.pres_lost + counters.overruns;
         self.incomplete_cycles += u64::from(std::mem::replace(&mut self.flaws, flaws) < flaws);
         let is_reduced = matches!(self.mn.state(), NmtState::NotActive | NmtState::PreOperational1);
-        let reports = now >= self.next_report;
+        let reports = now >= self.next_report || is_looked_at;
         if reports || counters.cycles % STAMPS_AT_ONCE == 0 {
             self.meter.read_stamps(at, &mut *self.link.port);
         }
@@ -166,6 +170,7 @@ impl MnTask {
             report.status = self.mn.status();
             report.nodes.iter_mut().zip(self.mn.nodes()).for_each(|(old, new)| *old = new);
             report.image.copy_from(self.mn.image());
+            report.survey.follow(self.mn.survey());
             (report.origin, report.boot_time) = (self.origin, self.boot_time);
             (report.incomplete_cycles, report.stamps) = (self.incomplete_cycles, self.meter.stamps);
             report.port = self.link.port.counters();
@@ -238,6 +243,7 @@ impl Task for MnTask {
     fn stop(&mut self) {
         let period = self.mn.period().min(SLOWEST_STOP);
         let mut next = self.next_cycle.min(self.link.clock.now() + period);
+        self.desk.close();
         self.desk.pass_events(&mut self.mn);
         self.linger(next, ManagingNode::inputs_are_in);
         self.meter.read_stamps(self.since_origin(next), &mut *self.link.port);
