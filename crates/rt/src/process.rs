@@ -37,6 +37,11 @@ impl Process {
         Self { cpus, memory_locked, refusals, idle_request }
     }
 
+    /// For threads under the ordinary scheduler. It changes nothing.
+    pub fn ordinary(cpus: Cpus) -> Self {
+        Self { cpus, memory_locked: false, refusals: Vec::new(), idle_request: None }
+    }
+
     pub fn deep_idle_forbidden(&self) -> bool {
         self.idle_request.is_some()
     }

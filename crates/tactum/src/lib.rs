@@ -1,6 +1,7 @@
 //! tactum tells whether a Linux machine holds a real-time cycle, and why not.
 //!
-//! This library reads the results that the `tactum` command writes.
+//! This library puts [POWERLINK](powerlink) nodes in your own program, and reads the results that
+//! the `tactum` command writes:
 //!
 //! ```no_run
 //! let result = tactum::result::load("acceptance/result.json".as_ref())?;
@@ -10,6 +11,9 @@
 //! }
 //! # Ok::<(), tactum::result::InputError>(())
 //! ```
+
+#[deny(missing_docs)]
+pub mod powerlink;
 
 pub use tactum_core::Nanos;
 

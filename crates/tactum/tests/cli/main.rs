@@ -8,6 +8,7 @@ mod latency;
 mod namespace;
 mod powerlink_analyze;
 mod powerlink_check;
+mod powerlink_library;
 mod powerlink_operate;
 mod powerlink_peer;
 mod powerlink_run;
