@@ -170,7 +170,8 @@ impl ManagingNode {
         let epoch = Clock::Realtime.now() - clock.now();
         let settings = mn::Settings { epoch, ..mn::Settings::new(port.0.mac()) };
         let mn = mn::ManagingNode::new(network, settings).map_err(Error::bad_input)?;
-        let link = Link::open(&port.0, network.nodes.len(), clock, None).map_err(Error::machine)?;
+        let link = Link::open_managing(&port.0, network.nodes.len(), clock, None)
+            .map_err(Error::machine)?;
         let callback = Box::new(Callback { program, owner, every: options.every, wait: 1 });
         let (task, handle) = MnTask::new(mn, link, callback, MnOptions::default());
         let running =

@@ -162,6 +162,7 @@ fn a_running_line_is_scanned_forced_stopped_and_acknowledged() {
     // To a program that cannot find the socket, it is somebody else's managing node.
     std::fs::rename(bench.place.path("tactum"), bench.place.path("away")).unwrap();
     bench.refuses("scan -i far", 3, "a managing node is active at");
+    bench.refuses("scan -i near", 3, "already uses near");
     std::fs::rename(bench.place.path("away"), bench.place.path("tactum")).unwrap();
     interrupt(mn);
     assert!(!bench.place.read("mn.log").contains("another is active"));

@@ -210,6 +210,25 @@ fn a_second_managing_node_is_reported_and_a_failed_boot_is_exit_1() {
 }
 
 #[test]
+fn a_second_managing_node_on_the_same_interface_is_refused() {
+    let place = Place::new();
+    let Some(cable) = Cable::lay() else { return };
+    place.write("line.yaml", LINE);
+    cable.plug_in();
+    let active = cable.start(&place, "active", "mn -i near --config line.yaml");
+    await_line(&place, "active", "MN: went from NotActive to PreOperational1");
+    let second = "mn -i near --config line.yaml --duration 300ms --json";
+    let said = run(&mut cable.command(&place, second)).expect_status(3).stderr;
+    assert!(said.contains("a managing node or a scan already uses near"), "{said}");
+    // The claim ends with its holder, and is taken anew for each run.
+    drop(active);
+    let twice = format!("{second} --load idle,cpu");
+    let result = run(&mut cable.command(&place, &twice)).expect_status(1).json();
+    assert_eq!(list(&result["runs"]).len(), 2);
+    assert!(!result.to_string().contains("already uses"));
+}
+
+#[test]
 fn stored_parameters_outlast_the_process_only_in_a_named_file() {
     let place = Place::new();
     let Some(cable) = Cable::lay() else { return };

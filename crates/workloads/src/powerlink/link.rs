@@ -1,6 +1,7 @@
 //! A station's port.
 
 use std::ops::Range;
+use std::os::unix::net::UnixDatagram;
 
 use tactum_core::Instant;
 use tactum_core::port::StampKind;
@@ -24,6 +25,7 @@ pub struct Link {
     bytes: Vec<u8>,
     frames: Vec<(Instant, Range<usize>)>,
     backlog: usize,
+    _claim: Option<UnixDatagram>,
 }
 
 impl Link {
@@ -55,7 +57,20 @@ impl Link {
             bytes: Vec::with_capacity(HANDFUL * MAX_FRAME_LEN),
             frames: Vec::with_capacity(HANDFUL),
             backlog: config.backlog,
+            _claim: None,
         })
+    }
+
+    /// For a managing node. It is refused while another uses the same interface.
+    pub fn open_managing(
+        interface: &Interface,
+        nodes: usize,
+        clock: Clock,
+        capture: Option<&Capture>,
+    ) -> Result<Self, String> {
+        let link =
+            Self::open(interface, nodes, clock, capture).map_err(|error| error.to_string())?;
+        Ok(Self { _claim: super::claim::claim(interface)?, ..link })
     }
 
     /// Gives the station the waiting frames, but no more than the port holds, so that a flood

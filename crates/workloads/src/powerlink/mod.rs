@@ -3,6 +3,7 @@
 //! [`MnTask`] and [`CnTask`] put the protocol on the engine. Ordinary threads follow and steer
 //! them through a [`MnHandle`] and a [`CnHandle`]. The jobs add measuring and a result.
 
+mod claim;
 mod cn;
 mod journal;
 mod latest;

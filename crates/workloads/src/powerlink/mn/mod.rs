@@ -60,7 +60,8 @@ impl MnJob {
         if self.arm {
             mn.arm().map_err(limitation)?;
         }
-        let link = Link::open(&self.interface, mn.nodes().len(), clock, self.capture.as_deref());
+        let link =
+            Link::open_managing(&self.interface, mn.nodes().len(), clock, self.capture.as_deref());
         let mut link = link.map_err(limitation)?;
         link.tap = self.offers.tap.as_deref().map(TapBridge::end);
         let (task, handle) = MnTask::new(mn, link, Box::new(program), options);

@@ -34,7 +34,7 @@ pub struct Direct {
 
 impl Direct {
     pub fn open(interface: &Interface) -> Result<Self, Limitation> {
-        let link = Link::open(interface, 0, Clock::default(), None).map_err(limitation)?;
+        let link = Link::open_managing(interface, 0, Clock::default(), None).map_err(limitation)?;
         let settings = Settings { sdo_capacity: LONGEST_VALUE, ..Settings::new(interface.mac()) };
         let (mn, next_cycle) = (ManagingNode::scanner(ANSWER, settings), link.clock.now());
         Ok(Self { mn, link, name: interface.name().into(), next_cycle, is_connected: false })
