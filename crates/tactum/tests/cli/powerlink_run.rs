@@ -229,6 +229,22 @@ fn a_second_managing_node_on_the_same_interface_is_refused() {
 }
 
 #[test]
+fn a_budget_is_not_passed_on_a_line_that_has_died() {
+    let place = Place::new();
+    let Some(cable) = Cable::lay() else { return };
+    place.write("line.yaml", LINE);
+    cable.plug_in();
+    let nodes = cable.start(&place, "cn", "cn -i far --config line.yaml");
+    let mut mn = cable.start(&place, "mn", "mn -i near --config line.yaml --budget 10s");
+    await_line(&place, "mn", "network: running");
+    drop(nodes);
+    await_line(&place, "mn", "no answer to IdentRequests");
+    mn.signal("INT");
+    assert_eq!(mn.0.wait().unwrap().code(), Some(1));
+    assert!(place.read("mn/result.json").contains("mandatory nodes lost at the end"));
+}
+
+#[test]
 fn stored_parameters_outlast_the_process_only_in_a_named_file() {
     let place = Place::new();
     let Some(cable) = Cable::lay() else { return };

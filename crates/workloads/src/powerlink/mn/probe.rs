@@ -126,6 +126,28 @@ impl MnProbe {
         let cause = format!("the network did not become Operational: {}", status.waiting);
         run.limitations.push(Limitation { cause, fix });
     }
+
+    /// A budget that was kept on a dead line is no pass.
+    fn judge_end(&self, run: &mut Run) {
+        use NodeWait::{Acknowledgement, Command, Nothing};
+        let nodes = self.job.network.nodes.iter().zip(&self.report.nodes);
+        let lost = nodes.filter(|(node, status)| {
+            node.mandatory && !matches!(status.waiting, Nothing | Command | Acknowledgement)
+        });
+        let lost = lost.count();
+        if lost == 0 || self.report.boot_time.is_none() {
+            return;
+        }
+        if self.job.threads.budget.is_some() {
+            let name = "mandatory nodes lost at the end";
+            run.checks.push(Check::at_most(name, 0, Some(lost as i64), "nodes"));
+        }
+        let lost = counted(lost as u64, "mandatory node");
+        run.limitations.push(Limitation {
+            cause: format!("the run ended without {lost}: {}", self.report.status.waiting),
+            fix: "see in the events when and why".into(),
+        });
+    }
 }
 
 impl Probe for MnProbe {
@@ -147,6 +169,7 @@ impl Probe for MnProbe {
             }
         }
         self.judge_boot(run);
+        self.judge_end(run);
         run.limitations.extend(self.limitations());
     }
 
