@@ -11,7 +11,7 @@ nodes:
     outputs:
       setpoint: PressureSetpoint
       vent: Valves/1
-    safe: { vent: 0xFF }          # open while there is no valid data
+    safe: { vent: 0xFF }          # sent until it is armed: open
     parameters: { FilterTime: 25 }
   2:
     name: clamp

@@ -245,6 +245,15 @@ fn a_budget_is_not_passed_on_a_line_that_has_died() {
 }
 
 #[test]
+fn cross_traffic_is_named_as_beyond_arming() {
+    let place = Place::new();
+    let Some(cable) = Cable::lay() else { return };
+    let press = workspace().join("examples/powerlink/press.yaml");
+    let _mn = cable.start(&place, "mn", &format!("mn -i near --config {}", press.display()));
+    await_line(&place, "mn", "Node 2 takes data straight from other nodes, armed or not.");
+}
+
+#[test]
 fn stored_parameters_outlast_the_process_only_in_a_named_file() {
     let place = Place::new();
     let Some(cable) = Cable::lay() else { return };

@@ -47,6 +47,10 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
         true => "Outputs are armed.".into(),
         false => "Outputs stay at their safe values, since --arm is not given.".into(),
     });
+    let listeners = network.nodes.iter().filter(|node| !node.listens_to.is_empty());
+    measure.notes.extend(listeners.map(|node| {
+        format!("Node {} takes data straight from other nodes, armed or not.", node.id)
+    }));
     let interface = station::interface(&interface)?;
     let job = MnJob {
         offers: offers.open(&interface, network.async_mtu, &mut measure.notes)?,
