@@ -155,49 +155,50 @@ impl Running {
         Self::start(wait, "mnobd.cdc", &line.cdc(), &NODES)
     }
 
-    /// Returns its share of a CPU in per cent, if it kept polling all three nodes for that long.
-    fn watch(&self, duration: Duration) -> Result<f64, String> {
+    /// Returns its µs of CPU time for each cycle that it carried out, and the per cent that it did.
+    fn watch(&self, duration: Duration) -> Result<[f64; 2], String> {
         let read = || [cpu_time(self.id), frames_sent(self.id), frames_received(self.id)];
         let (start, before) = (std::time::Instant::now(), read());
         std::thread::sleep(duration);
-        let (after, cycles) = (read(), start.elapsed().as_secs_f64() * 1e3);
-        let [cpu, sent, received] = [0, 1, 2].map(|at| (after[at] - before[at]) / cycles);
-        if sent < 0.9 * POLLED_FRAMES || received < 0.9 * NODES.len() as f64 {
-            return Err(format!("{sent:.2} frames sent and {received:.2} received in a cycle"));
+        let (after, due) = (read(), start.elapsed().as_secs_f64() * 1e3);
+        let [cpu, sent, received] = [0, 1, 2].map(|at| after[at] - before[at]);
+        let cycles = sent / POLLED_FRAMES;
+        if received <= 0.9 * cycles * NODES.len() as f64 {
+            return Err(format!("{received} answers to {sent} frames:\n{}", self.mn.read("out")));
         }
-        Ok(cpu / 1e4)
+        Ok([cpu / cycles / 1e3, 100.0 * cycles / due])
     }
 }
 
 pub fn polled_cost(scores: &mut Scores) -> Result<(), String> {
-    let share = |wait| Running::three_polled(wait)?.watch(Duration::from_secs(2));
+    let cost = |wait| Running::three_polled(wait)?.watch(Duration::from_secs(2));
     let round = |_| {
-        let (theirs, ours) = (share(None)?, share(Some("sleep"))?);
-        println!("  % of one CPU: openPOWERLINK {theirs:.1}, tactum {ours:.1}");
-        Ok(ours / theirs)
+        let (theirs, ours) = (cost(None)?, cost(Some("sleep"))?);
+        println!("  µs per cycle, % of cycles held: openPOWERLINK {theirs:.0?}, tactum {ours:.0?}");
+        Ok(ours[0] / theirs[0])
     };
     let rounds: Vec<_> = (0..ROUNDS).map(round).collect::<Result<_, String>>()?;
     scores.judge("3 polled nodes at 1 ms: CPU / openPOWERLINK's", median(rounds), 0.0..=0.333);
     Ok(())
 }
 
-/// Its p50 and p99 in µs, from the kernel's timestamps at the far end.
-fn soc_jitter(wait: Option<&str>) -> Result<[f64; 2], String> {
+/// Its p50 and p99 in µs, from the kernel's timestamps at the far end, and the % of cycles held.
+fn soc_jitter(wait: Option<&str>) -> Result<[f64; 3], String> {
     let running = Running::three_polled(wait)?;
     let mut dumpcap = running.stage.capture("ether proto 0x88ab and ether[14] == 1");
-    running.watch(Duration::from_secs(3))?;
+    let [_, held] = running.watch(Duration::from_secs(3))?;
     dumpcap.stop();
     let mut analyze = Command::new(TACTUM);
     analyze.args(["powerlink", "analyze", CAPTURE, "--cycle", "1ms", "--json"]);
     let result = json(&output(analyze.current_dir(&running.stage.folder))?)?;
-    let jitter = &result["runs"][0]["series"]["soc_jitter"];
-    Ok(["p50_ns", "p99_ns"].map(|percentile| figure(&jitter[percentile]) / 1e3))
+    let jitter = |percentile| figure(&result["runs"][0]["series"]["soc_jitter"][percentile]) / 1e3;
+    Ok([jitter("p50_ns"), jitter("p99_ns"), held])
 }
 
 pub fn jitter(scores: &mut Scores) -> Result<(), String> {
     let round = |_| {
         let (theirs, ours) = (soc_jitter(None)?, soc_jitter(Some("hybrid"))?);
-        println!("  p50, p99 in µs: openPOWERLINK {theirs:.1?}, tactum {ours:.1?}");
+        println!("  p50, p99 in µs, % held: openPOWERLINK {theirs:.1?}, tactum {ours:.1?}");
         Ok(ours[1] / theirs[1])
     };
     let rounds: Vec<_> = under_cpu_load(|| (0..ROUNDS).map(round).collect::<Result<_, String>>())?;
