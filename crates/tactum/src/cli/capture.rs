@@ -9,20 +9,24 @@ use tactum_sys::clock::Clock;
 
 use super::console::Console;
 use super::failure::{Failure, Outcome};
+use super::measure::Measure;
 
 /// Opens the file, if one is named, for `runs`. That must let go of the capture before it returns.
 pub fn around(
+    mut measure: Measure,
     path: Option<&Path>,
     clock: Clock,
-    json: bool,
-    runs: impl FnOnce(Option<Rc<Capture>>) -> Result<Outcome, Failure>,
+    runs: impl FnOnce(Measure, Option<Rc<Capture>>) -> Result<Outcome, Failure>,
 ) -> Result<Outcome, Failure> {
-    let Some(path) = path else { return runs(None) };
+    let Some(path) = path else { return runs(measure, None) };
+    // The capture may go into that folder, and must not replace one whose result stays.
+    measure.folder = Some(measure.flags.output.folder()?);
+    let json = measure.flags.output.json;
     let unwritable = |error| format!("cannot write {}: {error}", path.display());
     let capture = Capture::create(path, move || clock.now())
         .map_err(|error| Failure::bad_input(unwritable(error), "choose another --capture"))?;
     let capture = Rc::new(capture);
-    let outcome = runs(Some(Rc::clone(&capture)));
+    let outcome = runs(measure, Some(Rc::clone(&capture)));
     if let Some(capture) = Rc::into_inner(capture) {
         let totals = capture
             .finish()

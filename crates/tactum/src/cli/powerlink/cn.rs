@@ -87,7 +87,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
         timing: measure.flags.threads.timing(cycle, length),
         capture: None,
     };
-    capture::around(capture.as_deref(), job.threads.clock, measure.flags.output.json, |capture| {
+    capture::around(measure, capture.as_deref(), job.threads.clock, |measure, capture| {
         station::carry_out(measure, &what, length, CnJob { capture, ..job })
     })
 }

@@ -93,7 +93,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     if arguments.find_cycle {
         return find_cycle(measure, &what, job, arguments.miss_rate.unwrap_or(DEFAULT_MISS_RATE));
     }
-    capture::around(capture.as_deref(), job.threads.clock, measure.flags.output.json, |capture| {
+    capture::around(measure, capture.as_deref(), job.threads.clock, |measure, capture| {
         station::carry_out(measure, &what, job.timing.length, NetworkJob { capture, ..job })
     })
 }

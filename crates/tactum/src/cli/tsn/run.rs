@@ -183,8 +183,7 @@ pub fn carry_out(
 ) -> Result<Outcome, Failure> {
     measure.threads.cpus = job.cpus();
     measure.memory = job.memory();
-    let (steps, cpus, json) =
-        (measure.loads.len(), &measure.threads.cpus, measure.flags.output.json);
+    let (steps, cpus) = (measure.loads.len(), &measure.threads.cpus);
     let plan = match job.timing.length {
         Length::Open => {
             format!("The {} runs on CPU {cpus} until it is stopped.", job.sides[0].role)
@@ -195,9 +194,7 @@ pub fn carry_out(
             counted(steps as u64, "run")
         ),
     };
-    // The capture may go into that folder, and must not replace one whose result stays.
-    measure.folder = Some(measure.flags.output.folder()?);
-    capture::around(traffic.capture.as_deref(), job.threads.clock, json, |capture| {
+    capture::around(measure, traffic.capture.as_deref(), job.threads.clock, |measure, capture| {
         job.sides[0].capture = capture;
         measure.carry_out(&plan, Some(steps), |session, loads| {
             for Side { role, scenario, output, .. } in &mut job.sides {
