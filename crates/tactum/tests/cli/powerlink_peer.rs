@@ -18,7 +18,7 @@ use tactum_sim::capture::Reader;
 use tactum_testkit::{built_peer, eventually, need_program, need_root};
 
 use crate::namespace::Process;
-use crate::support::{Place, list, number, run};
+use crate::support::{Finished, Place, TACTUM, list, number, run};
 use cdc::{Line, NODES};
 use stage::{CAPTURE, PEER, Side, Stage, await_operational};
 
@@ -155,6 +155,43 @@ fn our_mn_runs_their_cdc() {
     let words = format!("powerlink mn -c mnobd.cdc {QUIETLY}");
     let mut mn = stage.start_tactum("mn", Side::Mn, &words);
     await_operational(&mut mn, &NODES);
+    finish(&stage, &mut mn);
+}
+
+#[test]
+fn their_nodes_are_scanned_read_written_and_forced() {
+    let Some((peer, _turn)) = peer() else { return };
+    let stage = Stage::new();
+    let nodes = their_nodes(&stage, &peer);
+    let ask = |words: &str, status| {
+        let mut command = stage.command(Side::Mn, TACTUM, &format!("powerlink {words} -i WIRE"));
+        let Finished { stdout, stderr, .. } = run(&mut command).expect_status(status);
+        stdout + &stderr
+    };
+    let transfers = |timeout: &str| {
+        assert!(ask("sdo read 0x1008 -n 32", 0).contains("openPOWERLINK device"));
+        ask(&format!("sdo write 0x1300 {timeout} -n 32"), 0);
+        assert!(ask("sdo read 0x1300 -n 32", 0).contains(timeout));
+        assert!(ask("sdo read 0x5555/1 -n 32", 1).contains("06020000"));
+    };
+
+    eventually("a scan finds all three", || {
+        let scan: Value = serde_json::from_str(&ask("scan --json", 0)).unwrap();
+        list(&scan["nodes"]).iter().map(|node| number(&node["id"])).eq(NODES.map(i64::from))
+    });
+    transfers("12345");
+
+    let mut mn = our_mn(&stage, &peer);
+    transfers("23456");
+    ask("force cn110.lights 165", 0);
+    await_outputs(&nodes[2], 165);
+    nodes[0].press("iii");
+    eventually("the new input is in our image", || {
+        let status: Value = serde_json::from_str(&ask("status --json", 0)).unwrap();
+        list(&status["inputs"])
+            .iter()
+            .any(|input| input["name"] == "cn1.keys" && input["value"] == 8)
+    });
     finish(&stage, &mut mn);
 }
 
