@@ -6,7 +6,7 @@
 mod cdc;
 mod stage;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -91,21 +91,35 @@ fn assert_well_formed(capture: &Path) {
     assert_eq!(tshark(capture, "!epl || _ws.malformed || _ws.expert.severity >= error"), "");
 }
 
-/// For each node, the first byte of every PRes that it has called valid so far.
-fn inputs(stage: &Stage) -> BTreeMap<u8, Vec<u8>> {
-    let mut inputs = BTreeMap::from(NODES.map(|id| (id, Vec::new())));
+/// A node's one byte each way, from every frame so far that called it valid.
+#[derive(Default)]
+struct Exchanged {
+    outputs: Vec<u8>,
+    inputs: Vec<u8>,
+}
+
+fn exchanged(stage: &Stage) -> BTreeMap<u8, Exchanged> {
+    let mut all = BTreeMap::from(NODES.map(|id| (id, Exchanged::default())));
     let file = File::open(stage.folder.path().join(CAPTURE)).unwrap();
-    let Ok(mut reader) = Reader::new(file) else { return inputs };
+    let Ok(mut reader) = Reader::new(file) else { return all };
     while let Ok(Some(packet)) = reader.next_packet() {
-        let Message { from, body, .. } = Message::parse(packet.link().unwrap().payload).unwrap();
-        if let Body::Pres(pres) = body
-            && pres.ready
-            && from != NodeId::MN
-        {
-            inputs.get_mut(&from.0).unwrap().extend(pres.payload.first());
+        let Message { to, from, body } = Message::parse(packet.link().unwrap().payload).unwrap();
+        match body {
+            Body::Preq(preq) if preq.ready => {
+                all.get_mut(&to.0).unwrap().outputs.extend(preq.payload.first());
+            }
+            Body::Pres(pres) if pres.ready && from == NodeId::MN => {
+                all.values_mut()
+                    .zip(pres.payload)
+                    .for_each(|(node, byte)| node.outputs.push(*byte));
+            }
+            Body::Pres(pres) if pres.ready => {
+                all.get_mut(&from.0).unwrap().inputs.extend(pres.payload.first());
+            }
+            _ => {}
         }
     }
-    inputs
+    all
 }
 
 /// Asks their node for its outputs until it shows these.
@@ -132,7 +146,7 @@ fn our_mn_configures_their_nodes_and_exchanges_data() {
     }
     // Each press moves the one bit of its inputs up.
     nodes[1].press("ii");
-    eventually("the new input is sent", || inputs(&stage)[&32].last() == Some(&4));
+    eventually("the new input is sent", || exchanged(&stage)[&32].inputs.last() == Some(&4));
 
     let run = finish(&stage, &mut mn);
     assert_eq!(number(&run["counters"]["malformed"]), 0);
@@ -210,10 +224,12 @@ fn their_mn_runs_our_nodes(chained: usize) {
     // Their application moves a light in every cycle, until it sees an input: then it rests for
     // at least 20. Our nodes send back what they get.
     eventually("each light has moved, come back and come to rest", || {
-        inputs(&stage).values().all(|inputs| {
-            let rests = |light: &[u8]| light[0].is_power_of_two() && light.len() >= 10;
-            let lights: BTreeSet<_> = inputs.iter().filter(|light| **light != 0).collect();
-            lights.len() >= 2 && inputs.chunk_by(u8::eq).any(rests)
+        exchanged(&stage).values().all(|Exchanged { outputs, inputs }| {
+            let Some(&light) = outputs.last().filter(|light| light.is_power_of_two()) else {
+                return false;
+            };
+            let has_moved = outputs.iter().any(|earlier| ![0, light].contains(earlier));
+            has_moved && outputs.ends_with(&[light; 10]) && inputs.ends_with(&[light; 5])
         })
     });
     for id in NODES {
