@@ -88,7 +88,7 @@ impl ManagingNode {
         if join.stage == Stage::Set(target) {
             request.pres_time_first_ns = Some(nanoseconds(peer.link.planned));
             if target == join.newcomer {
-                request.fall_back_ns = Some(nanoseconds(self.period + peer.soc_tolerance));
+                request.fall_back_ns = Some(nanoseconds(self.period + peer.chain_patience));
                 (request.chaining, peer.link.may_answer) = (Some(true), true);
             }
         }

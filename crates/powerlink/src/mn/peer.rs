@@ -57,7 +57,7 @@ pub(super) struct Peer {
     pub hears_mn: bool,
     /// Its configuration holds the stamp that it is then expected to report.
     pub is_stamped: bool,
-    pub soc_tolerance: Nanos,
+    pub chain_patience: Nanos,
 
     pub step: Step,
     pub goal: Goal,
@@ -160,7 +160,8 @@ impl Peer {
         Self {
             hears_mn: node.schedule == Schedule::Chained || node.writes.iter().any(names_mn),
             is_stamped: node.stamp.is_some_and(is_written),
-            soc_tolerance: Nanos(written(Address::SOC_TOLERANCE).unwrap_or(100_000) as i64),
+            chain_patience: Nanos(written(Address::SOC_TOLERANCE).unwrap_or(100_000) as i64)
+                .max(network.chain_patience),
             step: Step::Searching,
             goal,
             state: NmtState::Off,

@@ -6,31 +6,15 @@ use std::process::Command;
 use serde_json::Value;
 use tactum_testkit::{eventually, need_program, need_root};
 
-use crate::support::{Place, Running, list, number, run};
+use crate::support::{Place, Running, inject_bursts, list, number, run};
 
 const BURSTS: usize = 20;
-
-/// A process above every measuring thread that keeps CPU 1 for 6 ms, `BURSTS` times.
-fn inject_bursts() {
-    let script = format!(
-        "import os, time
-open('/proc/self/comm', 'w').write('burster')
-os.sched_setaffinity(0, {{1}})
-os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(95))
-for _ in range({BURSTS}):
-    time.sleep(0.047)
-    start = time.monotonic_ns()
-    while time.monotonic_ns() < start + 6_000_000: pass
-os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))"
-    );
-    run(Command::new("timeout").args(["20", "python3", "-c", &script])).expect_status(0);
-}
 
 fn with_bursts(place: &Place, mut command: Command) -> Value {
     command.args("--cpu 1 --duration 1min --spike 4ms --out out".split(' '));
     let mut running = Running::start(command.process_group(0));
     place.await_checkpoint("out");
-    inject_bursts();
+    inject_bursts(BURSTS, 47, 6);
     // To the group, because a wrapper does not pass the signal on.
     let end = format!("kill -TERM -{}", running.0.id());
     run(Command::new("sh").args(["-c", &end])).expect_status(0);

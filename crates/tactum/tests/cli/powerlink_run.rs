@@ -4,9 +4,9 @@ use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
-use tactum_testkit::{eventually, need, need_program, workspace};
+use tactum_testkit::{eventually, need, need_program, need_root, workspace};
 
-use crate::support::{Place, Running, list, number, run};
+use crate::support::{Place, Running, inject_bursts, list, number, run};
 
 const QUIET: &str = "--trace off --wait sleep";
 /// With the patience for a busy test machine.
@@ -134,6 +134,19 @@ fn a_stall_is_counted_and_drops_nobody() {
     let mn = &place.stored("o")["runs"][0];
     assert!(number(&mn["missed"]) >= 100);
     assert_eq!(["operational", "resets", "data_wrong"].map(|name| counter(mn, name)), [3, 0, 0]);
+}
+
+#[test]
+fn stalls_of_the_managing_node_during_the_boot_do_not_break_up_a_chain() {
+    if !need_root() || !need_program("python3") {
+        return;
+    }
+    let place = Place::new();
+    let network = "powerlink network --nodes 20 --chained --cycle 2ms --cycles 20 --out o";
+    let mut running = place.start(&format!("{network} {QUIET}"));
+    inject_bursts(100, 7, 15);
+    running.finish().expect_status(0);
+    assert_eq!(counter(&place.stored("o")["runs"][0], "operational"), 20);
 }
 
 #[test]

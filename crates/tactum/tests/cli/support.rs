@@ -174,3 +174,19 @@ pub fn processes_in(folder: &Path) -> usize {
         })
         .count()
 }
+
+/// A process above every measuring thread that keeps CPU 1 in bursts. Needs root and Python.
+pub fn inject_bursts(bursts: usize, pause_ms: u32, busy_ms: u32) {
+    let script = format!(
+        "import os, time
+open('/proc/self/comm', 'w').write('burster')
+os.sched_setaffinity(0, {{1}})
+os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(95))
+for _ in range({bursts}):
+    time.sleep({pause_ms} / 1000)
+    start = time.monotonic_ns()
+    while time.monotonic_ns() < start + {busy_ms} * 1_000_000: pass
+os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))"
+    );
+    run(Command::new("timeout").args(["20", "python3", "-c", &script])).expect_status(0);
+}

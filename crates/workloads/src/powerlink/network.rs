@@ -100,6 +100,9 @@ impl NetworkJob {
 pub fn patient(network: &Network) -> Network {
     let mut network = network.clone();
     (network.overrun_threshold, network.async_timeout) = (0, network.async_timeout.max(PATIENCE));
+    // A node that left the chain unnoticed would be waited for in every cycle, and since no
+    // threshold ends that, there would never again be an asynchronous slot to finish the boot in.
+    network.chain_patience = Nanos::from_secs(4);
     for node in &mut network.nodes {
         (node.loss_threshold, node.pres_timeout) =
             (NEVER_REACHED, node.pres_timeout.max(network.cycle));

@@ -104,6 +104,7 @@ fn read_settings(settings: &Settings, found: &mut Diagnostics) -> Network {
         multiplex_cycles: word(0x1F98, 7, 0) as u8,
         sdo_timeout: micros(0x1300, 0, 15_000) * 1000,
         overrun_threshold: word(0x1C02, 3, 15),
+        chain_patience: Nanos::ZERO,
         startup: Startup {
             listen: micros(0x1F89, 1, 1_000_000),
             pre_operational_1_timeout: micros(0x1F89, 2, 500_000),
