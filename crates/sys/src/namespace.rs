@@ -22,7 +22,7 @@ use crate::socket::SocketKind;
 /// Which namespace, then the three numbers of a [`SocketKind`].
 type Request = [[u8; 4]; 4];
 /// Asks for a TAP descriptor in place of a socket.
-const TAP: SocketKind = SocketKind::new(-1, 0, 0);
+const TAP: SocketKind = SocketKind::new(i32::MIN, 0, 0);
 
 /// Two empty network namespaces. They last until this value and every socket in them are gone.
 #[derive(Debug)]
