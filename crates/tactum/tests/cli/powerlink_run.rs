@@ -301,6 +301,16 @@ fn the_search_tries_only_cycles_that_fit() {
 }
 
 #[test]
+fn a_boot_that_a_load_prevents_does_not_fail_a_qualification_without_requirement() {
+    let place = Place::of_ordinary_user();
+    if !has_wire(&place) {
+        return;
+    }
+    let result = place.result("qualify --only powerlink --cycle 200us --cycles 20 --load idle,all");
+    assert_eq!(result["verdict"], "measured");
+}
+
+#[test]
 fn qualify_runs_a_chain_under_three_loads() {
     let place = Place::new();
     if !has_wire(&place) {

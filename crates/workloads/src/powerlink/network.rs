@@ -54,6 +54,8 @@ pub struct NetworkJob {
     pub timing: Timing,
     /// How long the boot may take beyond what its cycles need.
     pub boot_margin: Nanos,
+    /// The user did not ask for this network, so its boot is no requirement.
+    pub boot_is_optional: bool,
     pub capture: Option<Rc<Capture>>,
     pub offers: Offers,
     /// The only loads under which it is to run.
@@ -157,7 +159,8 @@ impl Job for NetworkJob {
         let chain = ChainTiming::AtOnce { delay: MODELLED_DELAY };
         let controlled = self.controlled(network, far).end(chain, Some(options.ending.clone()))?;
         let (task, handle) = managing.task(checker, options)?;
-        let probe = MnProbe::new(&managing, handle, Some(tally));
+        let mut probe = MnProbe::new(&managing, handle, Some(tally));
+        probe.boot_is_optional = self.boot_is_optional;
         Ok(vec![self.threads.end(self.cpus[0], self.timing, task, probe), controlled])
     }
 }

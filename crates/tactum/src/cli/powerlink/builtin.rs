@@ -39,6 +39,8 @@ pub fn for_qualify(measure: &Measure) -> Result<NetworkJob, Failure> {
     let job = job(measure, network, [cpu; 2], QUALIFY_DURATION, Wire::create())?;
     Ok(NetworkJob {
         loads: run.load.is_empty().then(|| QUALIFY_LOADS.map(Into::into).into()),
+        boot_margin: QUALIFY_DURATION,
+        boot_is_optional: true,
         ..job
     })
 }

@@ -114,6 +114,7 @@ pub fn job(
         cpus,
         threads: measure.threads.clone(),
         boot_margin: NetworkJob::BOOT_MARGIN,
+        boot_is_optional: false,
         offers: Offers::default(),
         capture: None,
         loads: None,

@@ -21,6 +21,8 @@ use crate::{Board, Probe};
 const STUCK: u32 = 10;
 
 pub struct MnProbe {
+    /// Without any requirement, a boot that fails then skips the run instead of failing it.
+    pub boot_is_optional: bool,
     job: MnJob,
     handle: MnHandle,
     report: MnReport,
@@ -36,6 +38,7 @@ pub struct MnProbe {
 impl MnProbe {
     pub fn new(job: &MnJob, handle: MnHandle, tally: Option<Arc<Tally>>) -> Self {
         Self {
+            boot_is_optional: false,
             job: MnJob { capture: None, ..job.clone() },
             report: handle.report(),
             handle,
@@ -112,8 +115,6 @@ impl MnProbe {
         if boot_time.is_some() || run.status != Status::Complete {
             return;
         }
-        let missing = (status.nodes - status.operational).max(1) as i64;
-        run.checks.push(Check::at_most("nodes short of Operational", 0, Some(missing), "nodes"));
         let overruns = status.counters.overruns;
         let fix = match status.waiting {
             NetworkWait::Link => "check the cable, and that the interface is up".into(),
@@ -124,6 +125,12 @@ impl MnProbe {
             _ => "check that node, its id and its configuration; the events say more".into(),
         };
         let cause = format!("the network did not become Operational: {}", status.waiting);
+        if self.boot_is_optional && run.checks.is_empty() {
+            (run.status, run.reason) = (Status::Skipped, Some(format!("{cause}\nfix: {fix}")));
+            return;
+        }
+        let missing = (status.nodes - status.operational).max(1) as i64;
+        run.checks.push(Check::at_most("nodes short of Operational", 0, Some(missing), "nodes"));
         run.limitations.push(Limitation { cause, fix });
     }
 
