@@ -302,12 +302,17 @@ fn the_search_tries_only_cycles_that_fit() {
 
 #[test]
 fn a_boot_that_a_load_prevents_does_not_fail_a_qualification_without_requirement() {
-    let place = Place::of_ordinary_user();
-    if !has_wire(&place) {
+    if !need_root() || !need_program("python3") {
         return;
     }
-    let result = place.result("qualify --only powerlink --cycle 200us --cycles 20 --load idle,all");
-    assert_eq!(result["verdict"], "measured");
+    let place = Place::new();
+    let mut running = place
+        .start("qualify --only powerlink --cpu 1 --cycle 200us --cycles 20 --load idle --out o");
+    // A few cycles in every half second are too few for a boot.
+    inject_bursts(12, 1, 500);
+    running.finish().expect_status(0);
+    let result = place.stored("o");
+    assert_eq!([&result["verdict"], &result["runs"][0]["status"]], ["measured", "skipped"]);
 }
 
 #[test]
