@@ -3,6 +3,7 @@
 pub mod cpus;
 pub mod ethernet;
 pub mod histogram;
+pub mod live;
 pub mod port;
 pub mod signal;
 pub mod text;

@@ -1,0 +1,1 @@
+//! Control loops: blocks, their wiring, and the files that describe them.

@@ -1,0 +1,1 @@
+//! Pins, interrupts and converters: GPIO, the parallel port, UIO and IIO.
