@@ -20,6 +20,8 @@ use crate::port::{Obstacle, OpenError, PortConfig};
 const CAPABILITIES: &str = "cap_net_raw,cap_net_admin,cap_bpf,cap_ipc_lock";
 /// The kernel frees the queue of a closed socket in the background.
 const RELEASE_WAIT: Duration = Duration::from_secs(3);
+/// A closed program stays attached while a child, between its fork and its exec, has a copy.
+const DETACH_WAIT: Duration = Duration::from_secs(2);
 const MAX_QUEUES: u32 = 4096;
 /// With the limit on rules, this keeps every jump of the program within 16 bits.
 const MAX_PORTS: usize = 12;
@@ -73,6 +75,18 @@ impl XdpPort {
     }
 }
 
+fn while_busy<T>(patience: Duration, mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    let limit = Instant::now() + patience;
+    loop {
+        match attempt() {
+            Err(error) if error.raw_os_error() == Some(libc::EBUSY) && Instant::now() < limit => {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
 fn failed(action: &str, interface: &Interface) -> impl Fn(io::Error) -> OpenError {
     let action = format!("{action} on {}", interface.name());
     move |error| OpenError::of_system(&action, &error, CAPABILITIES)
@@ -122,7 +136,9 @@ fn attach(
         }
     })?;
     let generic = queues.iter().any(|(xdp, _)| xdp.generic);
-    let link = bpf::attach_xdp(program.as_fd(), interface.namespace(), interface.index(), generic);
+    let link = while_busy(DETACH_WAIT, || {
+        bpf::attach_xdp(program.as_fd(), interface.namespace(), interface.index(), generic)
+    });
     let link = link.map_err(|error| {
         let plain = failed("attach the XDP filter", interface)(error);
         match plain.obstacle {
@@ -168,16 +184,8 @@ fn create(interface: &Interface, xdp: &XdpConfig, config: &PortConfig) -> io::Re
 }
 
 fn bind(socket: &XdpSocket, interface: &Interface, xdp: &XdpConfig) -> Result<(), OpenError> {
-    let limit = Instant::now() + RELEASE_WAIT;
-    let error = loop {
-        match socket.bind(interface.index(), xdp.queue, xdp.zero_copy, xdp.need_wakeup) {
-            Ok(()) => return Ok(()),
-            Err(error) if error.raw_os_error() == Some(libc::EBUSY) && Instant::now() < limit => {
-                std::thread::sleep(Duration::from_millis(5));
-            }
-            Err(error) => break error,
-        }
-    };
+    let bind = || socket.bind(interface.index(), xdp.queue, xdp.zero_copy, xdp.need_wakeup);
+    let Err(error) = while_busy(RELEASE_WAIT, bind) else { return Ok(()) };
     let (name, queue) = (interface.name(), xdp.queue);
     Err(match error.raw_os_error() {
         Some(libc::EOPNOTSUPP) if xdp.zero_copy => OpenError::new(
