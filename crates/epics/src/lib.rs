@@ -1,1 +1,3 @@
 //! EPICS: Channel Access, and record databases.
+
+pub mod ca;

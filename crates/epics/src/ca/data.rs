@@ -1,0 +1,238 @@
+//! What a channel holds: values, their alarm and time, and what a display wants to know.
+
+use std::ops::BitOr;
+use std::time::{Duration, SystemTime};
+
+use tactum_core::signal::{ScalarType, Value};
+
+/// The type in which a provider keeps a channel. The server converts from and to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Number(ScalarType),
+    /// A `u16` that clients may also read and write by [`Metadata::states`].
+    Enum,
+    /// `size` counts the closing NUL. Past 39 characters, clients need the `$` suffix.
+    Text {
+        size: usize,
+    },
+}
+
+/// A string as the protocol carries it: up to 39 bytes, in no particular encoding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Text(pub(super) [u8; Text::SIZE]);
+
+impl Text {
+    pub const SIZE: usize = 40;
+
+    /// Ends at the first NUL, and cuts off what does not fit.
+    pub fn new(bytes: &[u8]) -> Self {
+        let bytes = until_nul(&bytes[..bytes.len().min(Self::SIZE - 1)]);
+        let mut padded = [0; Self::SIZE];
+        padded[..bytes.len()].copy_from_slice(bytes);
+        Self(padded)
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        until_nul(&self.0)
+    }
+}
+
+pub(super) fn until_nul(bytes: &[u8]) -> &[u8] {
+    &bytes[..bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len())]
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scalar {
+    Number(Value),
+    Text(Text),
+}
+
+/// Any number of numbers of one type, or of strings. Clearing keeps the memory.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Values {
+    scalar_type: Option<ScalarType>,
+    /// The bits of each number, or where each string ends.
+    words: Vec<u64>,
+    text: Vec<u8>,
+}
+
+impl Values {
+    /// With room for that many numbers or short strings.
+    pub fn with_capacity(numbers: usize, texts: usize) -> Self {
+        let words = Vec::with_capacity(numbers.max(texts));
+        Self { scalar_type: None, words, text: Vec::with_capacity(texts * Text::SIZE) }
+    }
+
+    pub fn clear(&mut self) {
+        self.scalar_type = None;
+        self.words.clear();
+        self.text.clear();
+    }
+
+    pub fn len(&self) -> usize {
+        self.words.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
+    /// Must be of the type of those before it.
+    #[inline]
+    pub fn push(&mut self, number: Value) {
+        debug_assert!(self.is_empty() || self.scalar_type == Some(number.scalar_type()));
+        self.scalar_type = Some(number.scalar_type());
+        self.words.push(number.to_bits());
+    }
+
+    /// Of any length, up to its first NUL. Must not follow a number.
+    pub fn push_text(&mut self, text: &[u8]) {
+        debug_assert!(self.scalar_type.is_none());
+        self.text.extend_from_slice(until_nul(text));
+        self.words.push(self.text.len() as u64);
+    }
+
+    pub fn push_scalar(&mut self, scalar: &Scalar) {
+        match scalar {
+            Scalar::Number(number) => self.push(*number),
+            Scalar::Text(text) => self.push_text(text.as_bytes()),
+        }
+    }
+
+    /// `None` past the end, and for strings.
+    #[inline]
+    pub fn number(&self, index: usize) -> Option<Value> {
+        Some(Value::from_bits(self.scalar_type?, *self.words.get(index)?))
+    }
+
+    /// `None` past the end, and for numbers.
+    pub fn text(&self, index: usize) -> Option<&[u8]> {
+        let end = *self.words.get(index).filter(|_| self.scalar_type.is_none())?;
+        let start = index.checked_sub(1).map_or(0, |before| self.words[before]);
+        Some(&self.text[start as usize..end as usize])
+    }
+
+    pub fn scalar(&self, index: usize) -> Option<Scalar> {
+        let text = || self.text(index).map(|text| Scalar::Text(Text::new(text)));
+        self.number(index).map(Scalar::Number).or_else(text)
+    }
+
+    pub fn numbers(&self) -> impl Iterator<Item = Value> {
+        (0..).map_while(|index| self.number(index))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    #[default]
+    None,
+    Minor,
+    Major,
+    Invalid,
+}
+
+impl Severity {
+    /// Anything unknown is invalid.
+    pub const fn from_number(number: u16) -> Self {
+        match number {
+            0 => Self::None,
+            1 => Self::Minor,
+            2 => Self::Major,
+            _ => Self::Invalid,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Alarm {
+    /// Numbered as in EPICS: 0 for none, 3 for HIHI, 17 for UDF.
+    pub status: u8,
+    pub severity: Severity,
+}
+
+/// Counts from 1990-01-01 UTC. Zero stands for never.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Timestamp {
+    pub seconds: u32,
+    pub nanos: u32,
+}
+
+impl From<SystemTime> for Timestamp {
+    fn from(time: SystemTime) -> Self {
+        let epoch = SystemTime::UNIX_EPOCH + Duration::from_secs(631_152_000);
+        let since = time.duration_since(epoch).unwrap_or_default();
+        Self { seconds: since.as_secs() as u32, nanos: since.subsec_nanos() }
+    }
+}
+
+/// A channel's value at one moment.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Snapshot {
+    pub values: Values,
+    pub alarm: Alarm,
+    pub time: Timestamp,
+}
+
+/// What changes seldom. Pairs are `(low, high)`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Metadata {
+    pub units: String,
+    /// Digits after the point. Without any, a float reads as a string with six.
+    pub precision: Option<i16>,
+    pub display: (f64, f64),
+    pub control: (f64, f64),
+    /// LOW and HIGH; NaN where there is no such limit.
+    pub warning: (f64, f64),
+    /// LOLO and HIHI, likewise.
+    pub alarm: (f64, f64),
+    /// The names of a [`Kind::Enum`]. Displays get the first 16.
+    pub states: Vec<String>,
+    /// What a state past those reads as. Without it, reading one as a string fails.
+    pub unnamed_state: Option<&'static str>,
+    pub record_type: &'static str,
+    /// ACKT and ACKS.
+    pub acknowledge_transients: bool,
+    pub unacknowledged: Severity,
+}
+
+impl Default for Metadata {
+    fn default() -> Self {
+        Self {
+            units: String::new(),
+            precision: None,
+            display: (0.0, 0.0),
+            control: (0.0, 0.0),
+            warning: (f64::NAN, f64::NAN),
+            alarm: (f64::NAN, f64::NAN),
+            states: Vec::new(),
+            unnamed_state: None,
+            record_type: "",
+            acknowledge_transients: true,
+            unacknowledged: Severity::None,
+        }
+    }
+}
+
+/// The kinds of change that an update stands for, or that a subscriber wants.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Mask(pub u8);
+
+impl Mask {
+    pub const NONE: Self = Self(0);
+    pub const VALUE: Self = Self(1);
+    pub const ARCHIVE: Self = Self(2);
+    pub const ALARM: Self = Self(4);
+    pub const PROPERTY: Self = Self(8);
+
+    pub const fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+impl BitOr for Mask {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
