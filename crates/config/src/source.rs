@@ -3,6 +3,7 @@
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -162,6 +163,21 @@ impl Place {
 
     pub(crate) fn is_secret(&self) -> bool {
         self.text.secret
+    }
+
+    /// Some bytes of `value`, which stands here. All of it, if it is not on one line as it reads.
+    #[must_use]
+    pub fn part(&self, value: &str, bytes: Range<usize>) -> Self {
+        let rest: String = self.text.shown.chars().skip(self.column.max(1) as usize - 1).collect();
+        let quotes = usize::from(!rest.starts_with(value) && rest.starts_with(['"', '\'']));
+        match (value.get(..bytes.start), value.get(bytes)) {
+            (Some(before), Some(part)) if rest[quotes..].starts_with(value) => Self {
+                column: self.column + (quotes + before.chars().count()) as u32,
+                width: part.chars().count().max(1) as u32,
+                ..self.clone()
+            },
+            _ => self.clone(),
+        }
     }
 
     /// The same place, with the rest of its line hidden.

@@ -1,1 +1,3 @@
 //! Control loops: blocks, their wiring, and the files that describe them.
+
+pub mod expression;
