@@ -3,6 +3,8 @@
 //! A test that needs root, another program or sample data asks for it here. If it is missing,
 //! the test says so aloud and returns; with `CI` set in the environment it fails instead.
 
+pub mod epics;
+
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};

@@ -2,6 +2,7 @@
 //!
 //! A [`Provider`] offers [`Channel`]s, and tells of their changes through [`Events`].
 
+pub mod convert;
 mod data;
 mod events;
 mod provider;

@@ -34,6 +34,12 @@ pub trait Channel: Send {
         Some(ticket)
     }
 
+    /// Whether [`Channel::write`] takes values as the client sent them, so that it can refuse
+    /// what base's conversions would cut or wrap.
+    fn converts_writes(&self) -> bool {
+        false
+    }
+
     /// What updates of this channel are posted under, and its record's watch.
     fn topic(&self) -> (Topic, &Watch);
 
