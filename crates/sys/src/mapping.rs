@@ -19,11 +19,11 @@ pub(crate) struct Mapping {
 }
 
 impl Mapping {
-    /// A ring that a socket shares with the kernel.
-    pub(crate) fn of_socket(socket: impl AsFd, offset: u64, len: usize) -> io::Result<Self> {
+    /// A ring that a socket shares with the kernel, or a device's registers.
+    pub(crate) fn of_file(file: impl AsFd, offset: u64, len: usize) -> io::Result<Self> {
         let flags = MapFlags::SHARED | MapFlags::POPULATE;
         // SAFETY: the kernel picks an address that is not in use.
-        let start = unsafe { mm::mmap(ptr::null_mut(), len, READ_WRITE, flags, socket, offset) }?;
+        let start = unsafe { mm::mmap(ptr::null_mut(), len, READ_WRITE, flags, file, offset) }?;
         Ok(Self { start, len })
     }
 

@@ -3,20 +3,18 @@
 //! A socket belongs for life to the namespace in which it was made. So the caller never changes
 //! its own namespaces, and keeps the real-time privileges that a user namespace would take away.
 
-use std::io::{self, IoSlice, IoSliceMut};
+use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::{Mutex, PoisonError};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, retry_on_intr};
-use rustix::net::{
-    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
-};
+use rustix::net::{self, AddressFamily, SendFlags, SocketFlags, SocketType};
 use rustix::process::{Pid, Resource, WaitOptions};
 use rustix::thread::LinkNameSpaceType;
 
+use crate::handover;
 use crate::socket::SocketKind;
 
 /// Which namespace, then the three numbers of a [`SocketKind`].
@@ -176,31 +174,14 @@ fn close_all_but(keep: BorrowedFd) {
 
 /// An answer is an error number, or zero with a descriptor.
 fn send(channel: BorrowedFd, answer: Result<&OwnedFd, &io::Error>) -> io::Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let descriptor = answer.ok().map(AsFd::as_fd);
-    let mut control = SendAncillaryBuffer::new(&mut space);
-    if descriptor.is_some() {
-        control.push(SendAncillaryMessage::ScmRights(descriptor.as_slice()));
-    }
     let number = answer.err().map_or(0, |error| error.raw_os_error().unwrap_or(libc::EIO));
-    let number = number.to_ne_bytes();
-    net::sendmsg(channel, &[IoSlice::new(&number)], &mut control, SendFlags::NOSIGNAL)?;
-    Ok(())
+    handover::send(channel, &number.to_ne_bytes(), answer.ok().map(AsFd::as_fd))
 }
 
 fn receive(channel: BorrowedFd) -> io::Result<OwnedFd> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
     let mut number = [0; 4];
-    let answer = retry_on_intr(|| {
-        let data = &mut [IoSliceMut::new(&mut number)];
-        net::recvmsg(channel, data, &mut control, RecvFlags::CMSG_CLOEXEC)
-    })?;
-    let descriptor = control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
-        _ => None,
-    });
-    descriptor.ok_or_else(|| match (answer.bytes, i32::from_ne_bytes(number)) {
+    let (length, descriptor) = handover::receive(channel, &mut number)?;
+    descriptor.ok_or_else(|| match (length, i32::from_ne_bytes(number)) {
         (0, _) => io::Error::other("the process that holds the namespaces was killed"),
         // The kernel drops a descriptor for which we have no room.
         (_, 0) => Errno::MFILE.into(),

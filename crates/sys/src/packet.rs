@@ -99,7 +99,7 @@ impl ReceiveRing {
             set(&socket, SOL_PACKET, libc::PACKET_TIMESTAMP, &libc::SOF_TIMESTAMPING_RAW_HARDWARE)?;
         }
         set(&socket, SOL_PACKET, libc::PACKET_RX_RING, &request)?;
-        let mapping = Mapping::of_socket(socket, 0, blocks * block_len)?;
+        let mapping = Mapping::of_file(socket, 0, blocks * block_len)?;
         Ok(Self { mapping, slot_len, block_len, blocks, block: 0, offset: 0 })
     }
 

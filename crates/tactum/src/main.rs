@@ -18,6 +18,7 @@ fn main() -> ExitCode {
     match arguments.get(1).and_then(|first| first.to_str()) {
         Some(load::HELPER_ARGUMENT) => load::helper_main(&arguments[2..]),
         Some(trace::JANITOR_ARGUMENT) => trace::janitor_main(&arguments[2..]),
+        Some(tactum_io::GUARDIAN_ARGUMENT) => tactum_io::guardian_main(),
         _ => cli::main(&arguments),
     }
 }

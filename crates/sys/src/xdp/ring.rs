@@ -26,7 +26,7 @@ impl<T: Copy> Ring<T> {
     pub fn map(socket: impl AsFd, page_offset: u64, layout: &[u64], size: u32) -> io::Result<Self> {
         let [producer, consumer, entries, flags] = std::array::from_fn(|n| layout[n] as usize);
         let len = entries + size as usize * size_of::<T>();
-        let mapping = Mapping::of_socket(socket, page_offset, len)?;
+        let mapping = Mapping::of_file(socket, page_offset, len)?;
         let mask = size - 1;
         Ok(Self {
             mapping,

@@ -40,6 +40,16 @@ impl From<tactum_plans::SessionError> for Failure {
     }
 }
 
+impl From<tactum_io::Error> for Failure {
+    fn from(error: tactum_io::Error) -> Self {
+        if error.is_bad_input() {
+            Self::BadInput(error.to_string())
+        } else {
+            Self::MachineCannot(error.to_string())
+        }
+    }
+}
+
 impl From<Verdict> for Outcome {
     fn from(verdict: Verdict) -> Self {
         if verdict == Verdict::Fail { Self::RequirementMissed } else { Self::Done }
