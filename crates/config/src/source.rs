@@ -148,6 +148,15 @@ impl Place {
         Self { file, line: 0, column: 0, width: 0, text: Line::default() }
     }
 
+    /// These bytes of a line of the same file, for one that is too large to be a [`Source`].
+    #[must_use]
+    pub fn on_line(&self, number: usize, line: &str, bytes: std::ops::Range<usize>) -> Self {
+        let (column, width) =
+            (line[..bytes.start].chars().count() + 1, line[bytes].chars().count());
+        let place = Source::new(&self.file, line).place(1, column, width);
+        Self { line: u32::try_from(number).unwrap_or(u32::MAX), ..place }
+    }
+
     pub fn file_name(&self) -> &str {
         &self.file
     }

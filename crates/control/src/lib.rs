@@ -1,3 +1,5 @@
 //! Control loops: blocks, their wiring, and the files that describe them.
 
 pub mod expression;
+
+pub mod record;

@@ -24,6 +24,11 @@ pub trait Live: Send + Sync {
         None
     }
 
+    /// A few words for a heading, such as the name of the file. They may change.
+    fn title(&self) -> String {
+        String::new()
+    }
+
     /// The blocks in the order in which they run.
     fn graph(&self) -> &[GraphNode] {
         &[]

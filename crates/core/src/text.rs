@@ -46,6 +46,19 @@ pub fn excerpt(text: &str) -> String {
     }
 }
 
+/// A CSV cell that any reader takes as this text, on one line.
+pub fn csv_cell(text: &str) -> String {
+    let text = printable(text);
+    // A spreadsheet would run such a cell as a formula; after an apostrophe it is text.
+    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    // In many locales a spreadsheet also splits at a semicolon.
+    if text.contains([',', '"', ';']) {
+        format!("\"{guard}{}\"", text.replace('"', "\"\""))
+    } else {
+        format!("{guard}{text}")
+    }
+}
+
 /// A command line that a POSIX shell reads back as exactly these words.
 pub fn shell_line<S: AsRef<str>>(words: &[S]) -> String {
     let quoted = |word: &S| {

@@ -1,6 +1,6 @@
 //! Results as RFC 4180 tables. What is unknown is an empty cell.
 
-use tactum_core::text::printable;
+use tactum_core::text::csv_cell;
 use tactum_results::{Bucket, ResultFile, Run, Series};
 
 const IDENTITY: &str = "result,run,host,workload,role,load,wait,cpu,cycle_ns";
@@ -81,13 +81,5 @@ fn value(value: Option<impl ToString>) -> String {
 }
 
 fn text(text: Option<&str>) -> String {
-    let text = printable(text.unwrap_or_default());
-    // A spreadsheet would run such a cell as a formula; after an apostrophe it is text.
-    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
-    // In many locales a spreadsheet also splits at a semicolon.
-    if text.contains([',', '"', ';']) {
-        format!("\"{guard}{}\"", text.replace('"', "\"\""))
-    } else {
-        format!("{guard}{text}")
-    }
+    csv_cell(text.unwrap_or_default())
 }
