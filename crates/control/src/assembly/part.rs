@@ -1,0 +1,203 @@
+//! One entry under `blocks:` or `devices:`, checked against its schema.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use tactum_config::{Diagnostic, Diagnostics, Entry, Node, Place, Value, closest};
+use tactum_core::{Nanos, text};
+
+use super::wiring::{self, Given};
+use crate::{BlockType, DeviceType, Parameters, Problem, Registry, Safe, Schema};
+
+/// Keys that the loop itself reads.
+pub const COMMON_KEYS: [&str; 7] =
+    ["type", "thread", "unit", "description", "display", "warning", "alarm"];
+pub const DEVICE_KEYS: [&str; 2] = ["safe", "simulate"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Section {
+    Blocks,
+    Devices,
+}
+
+#[derive(Clone)]
+pub enum Type {
+    Block(BlockType),
+    Device(DeviceType),
+}
+
+pub struct Part {
+    pub name: Arc<str>,
+    pub place: Place,
+    pub node: Node,
+    pub thread: usize,
+    /// `None` if the type is unknown.
+    pub kind: Option<Type>,
+    /// `None` if anything in the entry is wrong.
+    pub parameters: Option<Parameters>,
+    pub given: Vec<Given>,
+    /// A device's `safe`.
+    pub safe: Option<Safe>,
+}
+
+pub struct Surroundings<'a> {
+    pub registry: &'a Registry,
+    pub folder: &'a Arc<Path>,
+    pub thread: usize,
+    pub period: Nanos,
+}
+
+impl Type {
+    pub fn schema(&self) -> &Arc<Schema> {
+        match self {
+            Self::Block(block) => &block.schema,
+            Self::Device(device) => &device.schema,
+        }
+    }
+}
+
+/// The value under a key of a map.
+pub fn lookup<'a>(node: &'a Node, key: &str) -> Option<&'a Node> {
+    let Value::Map(entries) = &node.value else { return None };
+    entries.iter().find(|entry| &*entry.key == key).map(|entry| &entry.node)
+}
+
+pub fn check_name(entry: &Entry) -> Result<(), Diagnostic> {
+    let name = &*entry.key;
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    let starts_well = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+    let shown = text::excerpt(name);
+    if !(starts_well && name.chars().all(is_allowed) && name.len() <= 64) {
+        let fix = "start with a letter, and use at most 64 ASCII letters, digits, `_` and `-`";
+        return Err(entry.key_place.error(format!("`{shown}` cannot be a name"), fix));
+    }
+    if name == "loop" || wiring::literal(name).is_some() {
+        return Err(entry
+            .key_place
+            .error(format!("the name `{shown}` is taken"), "choose another"));
+    }
+    Ok(())
+}
+
+impl Part {
+    pub fn read(
+        entry: &Entry,
+        section: Section,
+        around: &Surroundings<'_>,
+        found: &mut Diagnostics,
+    ) -> Self {
+        let mut own = Diagnostics::default();
+        own.keep(check_name(entry));
+        let mut part = Self {
+            name: entry.key.clone(),
+            place: entry.key_place.clone(),
+            node: entry.node.clone(),
+            thread: around.thread,
+            kind: own.keep(find_type(entry, section, around.registry)),
+            parameters: None,
+            given: Vec::new(),
+            safe: None,
+        };
+        if let Some(schema) = part.kind.as_ref().map(|kind| kind.schema().clone()) {
+            let parameters = part.read_keys(schema, section, around, &mut own);
+            part.parameters = (!own.has_errors()).then_some(parameters);
+        }
+        found.extend(own);
+        part
+    }
+
+    fn read_keys(
+        &mut self,
+        schema: Arc<Schema>,
+        section: Section,
+        around: &Surroundings<'_>,
+        found: &mut Diagnostics,
+    ) -> Parameters {
+        let inputs = schema.inputs.iter().map(|port| &*port.key);
+        let mut known: Vec<_> = inputs.chain(schema.parameters.iter().map(|p| &*p.key)).collect();
+        let own_keys = known.len();
+        known.extend(COMMON_KEYS);
+        known.extend(DEVICE_KEYS.iter().filter(|_| section == Section::Devices));
+        let entries = self.node.entries(found);
+        let mut misspelt = Vec::new();
+        for entry in entries.iter().filter(|entry| !known.contains(&&*entry.key)).take(20) {
+            let listed = format!("`{}` takes {}", schema.name, known[..own_keys].join(", "));
+            let Diagnostic { cause, fix, .. } = entry.unknown(known.iter().copied(), &listed);
+            found.push(entry.key_place.error(cause, fix));
+            misspelt.extend(closest(&entry.key, known.iter().copied()));
+        }
+        let node = |key: &str, needed: bool, doc: &str, found: &mut Diagnostics| {
+            let node = lookup(&self.node, key);
+            if node.is_none() && needed && !misspelt.contains(&key) {
+                let cause = format!("`{}` lacks `{key}`", text::excerpt(&self.name));
+                found.push(self.place.error(cause, format!("add `{key}: …`. {doc}")));
+            }
+            node
+        };
+        for (index, port) in schema.inputs.iter().enumerate() {
+            if let Some(node) = node(&port.key, !port.optional, &port.doc, found) {
+                self.given.extend(wiring::read(node, index, port, section, found));
+            }
+        }
+        let settings = schema.parameters.iter().map(|parameter| {
+            let needed = !parameter.optional && parameter.default.is_none();
+            match node(&parameter.key, needed, &parameter.doc, found) {
+                Some(node) => found.keep(parameter.read(node)),
+                None => parameter.default_setting(),
+            }
+        });
+        let settings = settings.collect();
+        let safe = lookup(&self.node, "safe").filter(|_| section == Section::Devices);
+        self.safe = safe.and_then(|node| found.keep(wiring::read_safe(node)));
+        Parameters { schema, settings, period: around.period, folder: around.folder.clone() }
+    }
+
+    /// Of a key's value or some of its bytes, or else of the name.
+    pub fn place_of(&self, key: Option<&str>, bytes: Option<Range<usize>>) -> Place {
+        match (key.and_then(|key| lookup(&self.node, key)), bytes) {
+            (Some(Node { place, value: Value::Text(text), .. }), Some(bytes)) => {
+                place.part(text, bytes)
+            }
+            (Some(node), _) => node.place.clone(),
+            (None, _) => self.place.clone(),
+        }
+    }
+
+    pub fn diagnose(&self, problem: Problem) -> Diagnostic {
+        let details = *problem.0;
+        details.placed.unwrap_or_else(|| {
+            let place = self.place_of(details.key.as_deref(), details.stretch);
+            place.error(format!("`{}`: {}", self.name, details.cause), details.fix)
+        })
+    }
+}
+
+fn find_type(entry: &Entry, section: Section, registry: &Registry) -> Result<Type, Diagnostic> {
+    let Some(node) = lookup(&entry.node, "type") else {
+        let cause = format!("`{}` lacks `type`", text::excerpt(&entry.key));
+        let fix = "write it as `name: { type: gain, … }`, with a space after each colon";
+        return Err(entry.key_place.error(cause, fix));
+    };
+    let name = node.text()?.trim();
+    let (block, device) = (registry.blocks.get(name), registry.devices.get(name));
+    let (noun, known): (_, Vec<_>) = match (section, block, device) {
+        (Section::Blocks, Some(block), _) => return Ok(Type::Block(block.clone())),
+        (Section::Devices, _, Some(device)) => return Ok(Type::Device(device.clone())),
+        (Section::Blocks, None, Some(_)) => {
+            let cause = format!("`{name}` is a device, not a block");
+            return Err(node.place.error(cause, "move it under `devices:`"));
+        }
+        (Section::Devices, Some(_), None) => {
+            let cause = format!("`{name}` is a block, not a device");
+            return Err(node.place.error(cause, "move it under `blocks:`"));
+        }
+        (Section::Blocks, ..) => ("block", registry.blocks.keys().map(String::as_str).collect()),
+        (Section::Devices, ..) => ("device", registry.devices.keys().map(String::as_str).collect()),
+    };
+    let fix = match closest(name, known.iter().copied()) {
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None => format!("the types are {}", known.join(", ")),
+    };
+    Err(node.place.error(format!("unknown type of {noun} `{}`", text::excerpt(name)), fix))
+}
