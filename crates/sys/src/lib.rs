@@ -26,6 +26,7 @@ pub mod pins;
 pub mod poll;
 pub mod process;
 pub mod reactor;
+mod residence;
 pub mod sched;
 pub mod signal;
 pub mod socket;

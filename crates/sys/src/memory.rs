@@ -7,14 +7,35 @@ use rustix::mm::{self, MapFlags, MlockAllFlags, MlockFlags, ProtFlags};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tactum_core::Bytes;
 
-/// Locks all present and future memory of the process, if `needed` more bytes may be locked.
+use crate::residence::{self, Region};
+
+/// Locks all present and future memory that a cycle may touch, if `needed` more bytes may be locked.
 ///
 /// Under a lower limit the lock could succeed now and make an allocation abort the process later.
 pub fn lock_all(needed: Bytes) -> io::Result<()> {
     let limit = getrlimit(Resource::Memlock);
     setrlimit(Resource::Memlock, Rlimit { current: limit.maximum, ..limit })?;
     try_locking(usize::try_from(needed.0).unwrap_or(usize::MAX))?;
-    Ok(mm::mlockall(MlockAllFlags::CURRENT | MlockAllFlags::FUTURE)?)
+    let (hot, cold): (Vec<_>, _) = residence::regions().into_iter().partition(|it| it.in_a_cycle);
+    if cold.is_empty() {
+        return Ok(mm::mlockall(MlockAllFlags::CURRENT | MlockAllFlags::FUTURE)?);
+    }
+    for region in &cold {
+        // SAFETY: these pages of the program's file are read-only, so they come back unchanged.
+        unsafe { libc::madvise(start_of(region), region.addresses.len(), libc::MADV_DONTNEED) };
+    }
+    mm::mlockall(MlockAllFlags::CURRENT | MlockAllFlags::ONFAULT)?;
+    // Without `CURRENT`, this leaves what is mapped already as it is.
+    mm::mlockall(MlockAllFlags::FUTURE)?;
+    for region in &hot {
+        // SAFETY: locking changes no content, and fails cleanly for a range that has gone.
+        unsafe { libc::mlock(start_of(region), region.addresses.len()) };
+    }
+    Ok(())
+}
+
+fn start_of(region: &Region) -> *mut libc::c_void {
+    std::ptr::without_provenance_mut(region.addresses.start)
 }
 
 /// Asks the kernel, because capabilities that a user namespace shows do not count here.
@@ -60,19 +81,13 @@ pub(crate) fn with_clean_heap<T>(work: impl FnOnce() -> T) -> T {
     outcome
 }
 
-/// Backs the code, data, heap and stacks of the process with memory now, as far as the kernel
-/// can (Linux 5.14 on). This needs no privilege, and also undoes copy-on-write after a fork.
+/// Backs all that a cycle may touch with memory now, as far as the kernel can (Linux 5.14 on).
+/// This needs no privilege, and also undoes copy-on-write after a fork.
 pub fn touch_all() {
-    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
-    for line in String::from_utf8_lossy(&maps).lines() {
-        let mut fields = line.split(['-', ' ']).map(|field| usize::from_str_radix(field, 16));
-        let (Some(Ok(start)), Some(Ok(end))) = (fields.next(), fields.next()) else { continue };
-        let advice = match line.split(' ').nth(1) {
-            Some("rw-p") => libc::MADV_POPULATE_WRITE,
-            Some("r--p" | "r-xp") => libc::MADV_POPULATE_READ,
-            _ => continue,
-        };
+    for region in residence::regions().iter().filter(|region| region.in_a_cycle) {
+        let advice =
+            if region.writable { libc::MADV_POPULATE_WRITE } else { libc::MADV_POPULATE_READ };
         // SAFETY: populating changes no content, and fails cleanly for a range that has gone.
-        unsafe { libc::madvise(std::ptr::without_provenance_mut(start), end - start, advice) };
+        unsafe { libc::madvise(start_of(region), region.addresses.len(), advice) };
     }
 }

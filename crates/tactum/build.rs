@@ -1,0 +1,69 @@
+//! Sorts the program's code by the crate that it comes from, so that only code which may run in a
+//! cycle has to be locked in memory. `tactum_sys::residence` reads the sections made here.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+/// Crates that never run on a real-time thread. The command line counts among them.
+const ORDINARY: &str = "tactum_config tactum_host tactum_plans tactum_report tactum_results \
+    tactum_serve tactum_sim anst* arrow_* axum* bytes chrono clap* flatbuffers flate2 flume \
+    futures* http* hyper* jiff* matchit minijinja miniz_oxide mio prometheus_client roxmltree \
+    rumqttc saphyr_parser schemars serde* socket2 strsim tokio* tower*";
+
+/// Each field's section, and its crates.
+const FIELDS: [(&str, &str); 5] = [
+    ("control", "tactum_control"),
+    ("corba", "tactum_corba"),
+    ("epics", "tactum_epics"),
+    ("powerlink", "tactum_powerlink"),
+    ("tsn", "tactum_tsn ring"),
+];
+
+/// The kernel maps this much around a page that is touched, which must not reach a neighbour.
+const ALIGNMENT: &str = "ALIGN(64K)";
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    // Without optimisation, a crate borrows generic code from whichever other crate has it.
+    if env::var("PROFILE").is_ok_and(|profile| profile != "release") {
+        return;
+    }
+    let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
+    let script = folder.join("sections.ld");
+    fs::write(&script, linker_script()).expect("the build folder can be written");
+    let argument = format!("-T{}", script.display());
+    if linker_takes(&argument, &folder) {
+        println!("cargo::rustc-link-arg-bins={argument}");
+    } else {
+        println!(
+            "cargo::warning=this linker takes no script, so all code will be locked in memory"
+        );
+    }
+}
+
+fn linker_script() -> String {
+    let section = |name: &str, crates: &str, more: &str| {
+        let inputs = crates.split_whitespace().map(|name| format!("*/lib{name}-*.rlib:*(.text*) "));
+        let inputs: String = inputs.collect();
+        format!("  .text.{name} : {ALIGNMENT} {{ {inputs}{more} . = {ALIGNMENT}; }}\n")
+    };
+    let fields = FIELDS.map(|(name, crates)| section(&format!("field.{name}"), crates, ""));
+    let ordinary = section("ordinary", ORDINARY, ":*/tactum-*.o(.text*)");
+    format!("SECTIONS {{\n{}{ordinary}}} INSERT AFTER .text;\n", fields.concat())
+}
+
+/// GNU ld and lld do; mold and gold do not.
+fn linker_takes(argument: &str, folder: &Path) -> bool {
+    let source = folder.join("probe.rs");
+    fs::write(&source, "fn main() {}").expect("the build folder can be written");
+    let variable = |name| env::var(name).unwrap_or_default();
+    let flags = variable("CARGO_ENCODED_RUSTFLAGS");
+    Command::new(variable("RUSTC"))
+        .args(flags.split('\x1f').filter(|flag| !flag.is_empty()))
+        .args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))
+        .args(["--target", &variable("TARGET"), &format!("-Clink-arg={argument}"), "--out-dir"])
+        .args([folder, &source])
+        .output()
+        .is_ok_and(|output| output.status.success())
+}
