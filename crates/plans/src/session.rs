@@ -10,7 +10,7 @@ use tactum_results::store::{self, OutDir};
 use tactum_results::{FORMAT, Host, Limitation, ResultFile, Run, Status};
 use tactum_sys::clock::Clock;
 use tactum_sys::signal::Interrupt;
-use tactum_workloads::{Job, Measurement, Progress, Rig};
+use tactum_workloads::{Job, Measurement, Progress, Rig, Showcase};
 
 use crate::checkpoint::Checkpoints;
 
@@ -51,6 +51,7 @@ pub struct Session<'a> {
     next_checkpoint: Instant,
     steps: usize,
     reported: Vec<Limitation>,
+    showcase: Option<Showcase<'a>>,
 }
 
 /// A mix of loads that is running, or why it cannot.
@@ -86,9 +87,16 @@ impl<'a> Session<'a> {
             next_checkpoint: Clock::Monotonic.now() + FIRST_CHECKPOINT,
             steps: 0,
             reported: Vec::new(),
+            showcase: None,
         };
         session.report(rig.limitations.clone());
         Ok(session)
+    }
+
+    /// Shows each run to servers from now on.
+    pub fn serve(&mut self, showcase: Showcase<'a>) {
+        self.reported.iter().for_each(|limitation| showcase.tell(limitation.cause.clone()));
+        self.showcase = Some(showcase);
     }
 
     /// Every job under every load. A load keeps running from one job to the next.
@@ -178,6 +186,7 @@ impl<'a> Session<'a> {
 
     fn follow(&mut self, step: &Step, mut measurement: Measurement, loads: &mut Loads) -> Vec<Run> {
         loads.mark();
+        self.showcase.iter_mut().for_each(|showcase| showcase.begin(&step.outline));
         let under = |mut runs: Vec<Run>, work: Vec<_>| {
             runs.iter_mut().for_each(|run| run.load_work.clone_from(&work));
             runs
@@ -186,6 +195,10 @@ impl<'a> Session<'a> {
             let progress = measurement.attend();
             self.report(measurement.limitations());
             self.observer.progress(step, &progress);
+            if let Some(showcase) = &mut self.showcase {
+                progress.board.news.iter().for_each(|line| showcase.tell(line.trim().into()));
+                showcase.update(&mut measurement);
+            }
             if Clock::Monotonic.now() >= self.next_checkpoint {
                 self.checkpoint(under(measurement.checkpoint(), loads.work()));
             }
@@ -216,6 +229,7 @@ impl<'a> Session<'a> {
         for limitation in limitations {
             if !self.reported.contains(&limitation) {
                 self.observer.limitation(&limitation);
+                self.showcase.iter().for_each(|showcase| showcase.tell(limitation.cause.clone()));
                 self.reported.push(limitation);
             }
         }

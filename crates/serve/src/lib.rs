@@ -1,8 +1,9 @@
-//! Exporters that never hold up their caller.
+//! The [HTTP server](http), and exporters that never hold up their caller.
 //!
-//! Each has a thread, which inherits the policy and CPUs of the one that starts it, and a bounded
+//! Each exporter has a thread, which inherits the policy and CPUs of the one that starts it, and a bounded
 //! queue. A receiver that is absent or slow costs messages and gives a warning, nothing more.
 
+pub mod http;
 mod mqtt;
 mod progress;
 mod udp;

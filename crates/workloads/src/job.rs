@@ -1,9 +1,14 @@
 //! What a workload gives the rig.
 
+use std::sync::Arc;
+
+use tactum_core::live::Live;
 use tactum_core::{CpuSet, Nanos};
 use tactum_results::{Limitation, Run};
 use tactum_rt::{Placement, Scheduler, Task, Timing};
 use tactum_sys::clock::Clock;
+
+use crate::Exhibit;
 
 /// A measurement that can be repeated under one load after another.
 pub trait Job {
@@ -49,6 +54,14 @@ pub trait Probe {
 
     /// Called after each `attend`.
     fn post(&mut self, _board: &mut Board) {}
+
+    /// What servers show beside the run's timing and counters. Called only if there is a server.
+    fn exhibit(&mut self, _exhibit: &mut Exhibit) {}
+
+    /// For a workload that has more to serve than an exhibit: the same one throughout a run.
+    fn live(&self) -> Option<Arc<dyn Live>> {
+        None
+    }
 
     /// What the user should hear of while the run is still going.
     fn limitations(&self) -> Vec<Limitation> {

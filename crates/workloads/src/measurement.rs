@@ -128,6 +128,10 @@ impl<'a> Measurement<'a> {
         progress
     }
 
+    pub(crate) fn probes(&mut self) -> impl Iterator<Item = &mut Box<dyn Probe>> {
+        self.threads.iter_mut().map(|thread| &mut thread.probe)
+    }
+
     /// The runs as they would have to stand if the process died now.
     pub fn checkpoint(&mut self) -> Vec<Run> {
         let reason = "this is a checkpoint: the run was still going when it was written";

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use clap::Args;
+use tactum_core::live::Live;
 use tactum_core::units::counted;
 use tactum_core::{Bytes, Nanos};
 use tactum_host::load::Mix;
@@ -14,12 +15,13 @@ use tactum_results::store::OutDir;
 use tactum_results::{Host, Status};
 use tactum_rt::{Cpus, Length};
 use tactum_sys::signal::Interrupt;
-use tactum_workloads::{Job, Rig, RigOptions, ThreadOptions};
+use tactum_workloads::{Job, Rig, RigOptions, Showcase, ThreadOptions};
 
 use super::console::Console;
 use super::failure::{Failure, Outcome};
 use super::flags::{self, RunFlags, ThreadFlags};
 use super::output::OutputFlags;
+use super::serve::{ServeFlags, Servers};
 
 #[derive(Args, Clone)]
 pub struct MeasureFlags {
@@ -29,6 +31,8 @@ pub struct MeasureFlags {
     pub threads: ThreadFlags,
     #[command(flatten)]
     pub output: OutputFlags,
+    #[command(flatten)]
+    pub serve: ServeFlags,
 }
 
 /// A measuring command whose input has been checked, and which has started nothing yet.
@@ -47,6 +51,9 @@ pub struct Measure {
     pub study: Option<study::Beside>,
     /// The result's, if the command has had to take it already.
     pub folder: Option<OutDir>,
+    /// What the workload serves of its own, before the timing and counters of its runs.
+    pub live: Option<Arc<dyn Live>>,
+    pub servers: Servers,
 }
 
 impl Measure {
@@ -56,6 +63,8 @@ impl Measure {
         let (loads, threads) =
             (flags.run.loads(default_loads)?, flags.threads.options(&flags.run, &cpus)?);
         flags::refuse_occupied(&threads.cpus)?;
+        let mut servers = Servers::default();
+        servers.bind(&flags.serve)?;
         Ok(Self {
             flags,
             cpus,
@@ -66,6 +75,8 @@ impl Measure {
             notes: Vec::new(),
             study: None,
             folder: None,
+            live: None,
+            servers,
         })
     }
 
@@ -102,7 +113,21 @@ impl Measure {
         steps: Option<usize>,
         runs: impl FnOnce(&mut Session, &[Mix]) -> Result<(), SessionError>,
     ) -> Result<Outcome, Failure> {
-        let Self { flags, cpus, threads, loads, memory, show_audit, notes, study, folder } = self;
+        let Self {
+            flags,
+            cpus,
+            threads,
+            loads,
+            memory,
+            show_audit,
+            notes,
+            study,
+            folder,
+            live,
+            mut servers,
+        } = self;
+        // A file may have asked for a server since the flags were checked.
+        servers.bind(&flags.serve)?;
         let interrupt = Interrupt::from_signals().map_err(|error| {
             Failure::machine_cannot(
                 format!("cannot catch Ctrl-C: {error}"),
@@ -126,9 +151,15 @@ impl Measure {
             forbid_deep_idle: !flags.threads.allow_deep_idle,
             memory,
         });
+        let announced = servers.start(&flags.serve)?;
+        announced.iter().for_each(|line| console.line(line));
+        let show = |live| servers.show(&live);
         let command = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
         let mut session =
             Session::open(&rig, host, command, Arc::clone(&out), interrupt, &mut console)?;
+        if servers.are_wanted() {
+            session.serve(Showcase::new(&show, live));
+        }
         let ran = runs(&mut session, &loads);
         let mut result = session.close(ran.is_err());
         result.study = study.map(|beside| beside(&result.runs));

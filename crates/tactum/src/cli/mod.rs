@@ -14,6 +14,7 @@ mod output;
 mod powerlink;
 mod qualify;
 mod report;
+mod serve;
 mod study;
 mod timer;
 mod tsn;

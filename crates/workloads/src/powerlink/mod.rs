@@ -5,6 +5,7 @@
 
 mod claim;
 mod cn;
+mod exhibit;
 mod journal;
 mod latest;
 mod link;

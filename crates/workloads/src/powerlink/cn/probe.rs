@@ -13,8 +13,8 @@ use tactum_results::{Limitation, Node, Run};
 
 use super::{CnHandle, CnJob, CnStatus, Store};
 use crate::powerlink::journal::{Journal, subject};
-use crate::powerlink::limitation;
-use crate::{Board, Probe};
+use crate::powerlink::{exhibit, limitation};
+use crate::{Board, Exhibit, Probe};
 
 pub struct CnProbe {
     handle: CnHandle,
@@ -165,6 +165,12 @@ impl Probe for CnProbe {
                 id.0, counters.resets
             )
         }));
+    }
+
+    fn exhibit(&mut self, shown: &mut Exhibit) {
+        for node in self.handle.report().nodes.iter().filter(|_| self.interface.is_some()) {
+            exhibit::state(shown, node.id, node.state, |state| state.to_string());
+        }
     }
 
     fn limitations(&self) -> Vec<Limitation> {

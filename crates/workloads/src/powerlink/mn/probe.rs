@@ -13,9 +13,10 @@ use tactum_powerlink::wire::{NmtState, NodeId};
 use tactum_results::{Check, Limitation, Node, Run, Status};
 
 use super::{MnHandle, MnJob, MnReport, figures};
+use crate::powerlink::exhibit;
 use crate::powerlink::journal::{Journal, subject};
 use crate::powerlink::pattern::Tally;
-use crate::{Board, Probe};
+use crate::{Board, Exhibit, Probe};
 
 /// A wait is told once it has lasted for this many looks.
 const STUCK: u32 = 10;
@@ -214,6 +215,17 @@ impl Probe for MnProbe {
             nodes.iter().partition(|node| node.waiting == NodeWait::Nothing);
         board.table.extend(waiting_nodes.into_iter().chain(running).map(|node| self.row(node)));
         self.waiting = (waiting, looks);
+    }
+
+    fn exhibit(&mut self, shown: &mut Exhibit) {
+        let MnReport { status, nodes, image, .. } = &self.report;
+        exhibit::state(shown, NodeId::MN, status.state, figures::state_name);
+        shown.flag(&exhibit::of(NodeId::MN, "armed"), Some(status.armed));
+        for node in nodes {
+            exhibit::state(shown, node.id, node.state, figures::state_name);
+            shown.count(&exhibit::of(node.id, "pres_lost"), node.counters.pres_lost);
+        }
+        exhibit::process_data(shown, image);
     }
 
     fn limitations(&self) -> Vec<Limitation> {
