@@ -1,17 +1,16 @@
 //! Waiting for many sockets that come and go, on an ordinary thread.
 
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
 
-use rustix::buffer::spare_capacity;
 use rustix::event::Timespec;
 use rustix::event::epoll::{self, CreateFlags, Event, EventData, EventFlags};
 
-/// Level-triggered. A descriptor leaves by being closed.
+/// Level-triggered.
 pub struct Reactor {
     epoll: OwnedFd,
-    events: Vec<Event>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +42,7 @@ impl Interest {
 
 impl Reactor {
     pub fn new() -> io::Result<Self> {
-        Ok(Self { epoll: epoll::create(CreateFlags::CLOEXEC)?, events: Vec::with_capacity(256) })
+        Ok(Self { epoll: epoll::create(CreateFlags::CLOEXEC)? })
     }
 
     pub fn add(&self, source: impl AsFd, key: u64, interest: Interest) -> io::Result<()> {
@@ -54,13 +53,17 @@ impl Reactor {
         Ok(epoll::modify(&self.epoll, source, EventData::new_u64(key), interest.flags())?)
     }
 
+    pub fn remove(&self, source: impl AsFd) -> io::Result<()> {
+        Ok(epoll::delete(&self.epoll, source)?)
+    }
+
     /// Replaces `ready`, with nothing after a time-out or a signal. Waits an hour at most.
     pub fn wait(&mut self, timeout: Duration, ready: &mut Vec<Ready>) {
         let timeout = Timespec::try_from(timeout.min(Duration::from_secs(3600))).ok();
-        self.events.clear();
-        let _ = epoll::wait(&self.epoll, spare_capacity(&mut self.events), timeout.as_ref());
+        let mut room = [MaybeUninit::uninit(); 256];
         ready.clear();
-        ready.extend(self.events.iter().map(|&Event { flags, data, .. }| Ready {
+        let Ok((events, _)) = epoll::wait(&self.epoll, &mut room, timeout.as_ref()) else { return };
+        ready.extend(events.iter().map(|&Event { flags, data, .. }| Ready {
             key: data.u64(),
             readable: flags.contains(EventFlags::IN),
             writable: flags.contains(EventFlags::OUT),

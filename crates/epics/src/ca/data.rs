@@ -63,6 +63,11 @@ impl Values {
         Self { scalar_type: None, words, text: Vec::with_capacity(texts * Text::SIZE) }
     }
 
+    /// Empty, with the room that a clone would not keep.
+    pub(super) fn with_same_capacity(&self) -> Self {
+        Self::with_capacity(self.words.capacity(), self.text.capacity() / Text::SIZE)
+    }
+
     pub fn clear(&mut self) {
         self.scalar_type = None;
         self.words.clear();

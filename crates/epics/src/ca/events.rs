@@ -4,12 +4,12 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, fence};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use tactum_core::signal::{ScalarType, Value};
-use tactum_sys::bell::Bell;
 
+use super::waker::Waker;
 use super::{Alarm, Mask, Scalar, Severity, Text, Timestamp};
 
 /// A field of a record, numbered as the provider likes.
@@ -48,6 +48,7 @@ impl Watch {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Update {
     pub topic: Topic,
+    /// If it is [`Mask::PROPERTY`] alone, the update is for all fields of the record.
     pub mask: Mask,
     pub alarm: Alarm,
     pub time: Timestamp,
@@ -67,8 +68,7 @@ struct Queue {
     head: AtomicU64,
     overflowed: AtomicBool,
     tickets_changed: AtomicBool,
-    asleep: AtomicBool,
-    bell: Bell,
+    waker: Waker,
 }
 
 #[repr(align(64))]
@@ -88,8 +88,7 @@ impl Events {
             head: AtomicU64::new(0),
             overflowed: AtomicBool::new(false),
             tickets_changed: AtomicBool::new(false),
-            asleep: AtomicBool::new(false),
-            bell: Bell::new()?,
+            waker: Waker::new()?,
         })))
     }
 
@@ -97,10 +96,12 @@ impl Events {
     /// first update after a quiet spell makes one system call, which cannot block.
     pub fn post(&self, watch: &Watch, update: &Update) {
         if !self.0.push(update) {
-            watch.lost.fetch_or(Watch::bit(update.topic.field), Release);
+            let whole_record = update.mask == Mask::PROPERTY;
+            let fields = if whole_record { u32::MAX } else { Watch::bit(update.topic.field) };
+            watch.lost.fetch_or(fields, Release);
             self.0.overflowed.store(true, Release);
         }
-        self.0.wake();
+        self.0.waker.wake();
     }
 
     /// For the one reader, who keeps the position.
@@ -124,24 +125,22 @@ impl Events {
         self.0.overflowed.swap(false, AcqRel)
     }
 
+    pub(super) fn note_ticket_change(&self) {
+        self.0.tickets_changed.store(true, Release);
+        self.0.waker.wake();
+    }
+
     pub(super) fn take_ticket_changes(&self) -> bool {
         self.0.tickets_changed.swap(false, AcqRel)
     }
 
-    /// Asks for the bell at the next news. False if there is some already.
-    pub(super) fn fall_asleep(&self, position: u64) -> bool {
-        self.0.asleep.store(true, Relaxed);
-        fence(SeqCst); // Pairs with the fence in `wake`.
+    pub(super) fn has_news(&self, position: u64) -> bool {
         let queued = self.0.slot(position).turn.load(Relaxed) == position + 1;
-        !(queued || self.0.overflowed.load(Relaxed) || self.0.tickets_changed.load(Relaxed))
+        queued || self.0.overflowed.load(Relaxed) || self.0.tickets_changed.load(Relaxed)
     }
 
-    pub(super) fn wake_up(&self) {
-        self.0.asleep.store(false, Relaxed);
-    }
-
-    pub(super) fn bell(&self) -> &Bell {
-        &self.0.bell
+    pub(super) fn waker(&self) -> &Waker {
+        &self.0.waker
     }
 }
 
@@ -166,13 +165,6 @@ impl Queue {
                 }
                 Err(moved) => position = moved,
             }
-        }
-    }
-
-    fn wake(&self) {
-        fence(SeqCst); // Pairs with the fence in `fall_asleep`.
-        if self.asleep.load(Relaxed) && self.asleep.swap(false, Relaxed) {
-            self.bell.ring();
         }
     }
 }
@@ -219,76 +211,5 @@ impl Slot {
             time: Timestamp { seconds: (time >> 32) as u32, nanos: time as u32 },
             value,
         }
-    }
-}
-
-/// How a provider says what became of a write. Dropping it unfinished reports a failure.
-///
-/// It is safe on a real-time thread: the server frees its memory.
-pub struct WriteTicket {
-    progress: Arc<AtomicU8>,
-    wants_completion: bool,
-    events: Events,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Progress {
-    Waiting,
-    Accepted,
-    Done,
-    Failed,
-}
-
-/// The server's end of a ticket.
-pub(super) struct Stub(Arc<AtomicU8>);
-
-impl WriteTicket {
-    pub(super) fn issue(events: &Events, wants_completion: bool) -> (Self, Stub) {
-        let progress = Arc::new(AtomicU8::new(Progress::Waiting as u8));
-        (
-            Self { progress: progress.clone(), wants_completion, events: events.clone() },
-            Stub(progress),
-        )
-    }
-
-    /// Whether the client waits for the end of all processing that its write causes. If not,
-    /// finish as soon as the value is stored.
-    pub fn wants_completion(&self) -> bool {
-        self.wants_completion
-    }
-
-    /// The value is stored, though processing goes on: the client's next requests may be served.
-    pub fn accept(&self) {
-        self.report(Progress::Accepted);
-    }
-
-    pub fn finish(self, succeeded: bool) {
-        self.progress
-            .store(if succeeded { Progress::Done } else { Progress::Failed } as u8, Release);
-    }
-
-    fn report(&self, progress: Progress) {
-        self.progress.store(progress as u8, Release);
-        self.events.0.tickets_changed.store(true, Release);
-        self.events.0.wake();
-    }
-}
-
-impl Drop for WriteTicket {
-    fn drop(&mut self) {
-        let done = self.progress.load(Relaxed) == Progress::Done as u8;
-        self.report(if done { Progress::Done } else { Progress::Failed });
-    }
-}
-
-impl Stub {
-    pub(super) fn progress(&self) -> Progress {
-        use Progress::*;
-        [Waiting, Accepted, Done, Failed][usize::from(self.0.load(Acquire))]
-    }
-
-    /// Until then the stub must be kept, lest a real-time thread be the one to free it.
-    pub(super) fn is_released(&self) -> bool {
-        Arc::strong_count(&self.0) == 1
     }
 }

@@ -1,0 +1,130 @@
+//! Writes, from the request until the provider has finished with them.
+
+use std::time::{Duration, Instant};
+
+use tactum_core::text;
+
+use super::Context;
+use super::circuit::{Circuit, Fault, find, type_of};
+use super::view::View;
+use crate::ca::dbr::Family;
+use crate::ca::name::Name;
+use crate::ca::ticket::{Progress, Stub};
+use crate::ca::wire::{Command, Header, Message, status};
+use crate::ca::{Values, WriteTicket};
+
+/// How long a write may hold up the requests behind it.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub(super) struct PendingWrite {
+    pub request: Header,
+    size: usize,
+    pub stub: Stub,
+    /// Since when it has held up another request.
+    in_the_way: Option<Instant>,
+}
+
+impl Circuit {
+    /// A request waits until the write before it is stored, and a write with completion until the
+    /// channel's last one is complete.
+    pub fn must_wait(&mut self, request: Header) -> bool {
+        let unstored =
+            self.writes.last().is_some_and(|last| last.stub.progress() == Progress::Waiting);
+        let obstacle = match request.command {
+            _ if unstored => self.writes.last_mut(),
+            Command::WRITE_NOTIFY => self.writes.iter_mut().find(|write| {
+                write.request.command == Command::WRITE_NOTIFY && write.request.p1 == request.p1
+            }),
+            _ => None,
+        };
+        if let Some(write) = obstacle {
+            write.in_the_way.get_or_insert_with(Instant::now);
+            return true;
+        }
+        // A plain write's failure is reported before the next request's answer.
+        self.writes.last().is_some_and(|last| {
+            last.request.command == Command::WRITE && last.stub.progress() == Progress::Failed
+        })
+    }
+
+    pub fn write(&mut self, message: Message, context: &mut Context) -> Result<(), Fault> {
+        let (request, size) = (message.header, message.payload.len());
+        let (dbr, open) = (type_of(request)?, find(&mut self.channels, request)?);
+        if dbr.decode(message.payload, request.count as usize, &mut context.snapshot).is_none() {
+            let cause = format!("{size} bytes cannot hold {} elements", request.count);
+            return Err(Fault::new(request, status::BAD_COUNT, cause));
+        }
+        // An earlier write may just have withdrawn the permission.
+        context.guard.refresh();
+        let rights = context.guard.rights(&open.access, &self.identity);
+        if !rights.write {
+            self.report(request, size, status::NO_WRITE_ACCESS);
+            return Ok(());
+        }
+        let values = &context.snapshot.values;
+        if rights.trap {
+            let (client, record) = (&self.label, &open.view.record);
+            let line =
+                format!("{client} writes {} to {record}.{}", summary(values), open.view.field);
+            (context.config.log)(&text::printable(&line));
+        }
+        let notify = request.command == Command::WRITE_NOTIFY;
+        let (ticket, stub) = WriteTicket::issue(&context.events, &self.label, notify);
+        match dbr.family {
+            Family::AcknowledgeTransients | Family::AcknowledgeSeverity => {
+                let field = if dbr.family == Family::AcknowledgeSeverity { "ACKS" } else { "ACKT" };
+                let name = Name::plain(&open.view.record, field);
+                match View::open(&*context.provider, &name) {
+                    Some(view) => view.write(values, ticket),
+                    None => ticket.finish(false),
+                }
+            }
+            Family::StatusAndAcknowledgement | Family::RecordType => ticket.finish(false),
+            _ => open.view.write(values, ticket),
+        }
+        if notify || stub.progress() != Progress::Done || !stub.is_released() {
+            self.writes.push(PendingWrite { request, size, stub, in_the_way: None });
+        }
+        Ok(())
+    }
+
+    /// Answers the writes that have ended, or that have been in the way for too long.
+    pub fn settle_writes(&mut self, context: &mut Context) {
+        for write in std::mem::take(&mut self.writes) {
+            let status = match write.stub.progress() {
+                Progress::Done => status::OK,
+                Progress::Failed => status::WRITE_FAILED,
+                _ if write.in_the_way.is_some_and(|since| since.elapsed() > PATIENCE) => {
+                    status::WRITE_IN_PROGRESS
+                }
+                Progress::Waiting | Progress::Accepted => {
+                    self.writes.push(write);
+                    continue;
+                }
+            };
+            self.report(write.request, write.size, status);
+            if !write.stub.is_released() {
+                context.retired.push(write.stub);
+            }
+        }
+    }
+
+    fn report(&mut self, request: Header, size: usize, status: u32) {
+        if request.command == Command::WRITE_NOTIFY {
+            Header { p1: status, ..request }.write(&[], &mut self.stream.output);
+        } else if status != status::OK
+            && let Ok(open) = find(&mut self.channels, request)
+        {
+            let record = open.view.record.clone();
+            self.complain(request, size, status, &record);
+        }
+    }
+}
+
+fn summary(values: &Values) -> String {
+    match (values.len(), values.number(0), values.text(0)) {
+        (1, Some(number), _) => number.to_string(),
+        (1, _, Some(text)) => format!("{:?}", String::from_utf8_lossy(text)),
+        (count, ..) => format!("{count} elements"),
+    }
+}
