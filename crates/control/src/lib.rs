@@ -11,10 +11,10 @@ mod cycle;
 mod device;
 pub mod expression;
 
-pub mod record;
 mod gate;
 mod parameters;
 mod problem;
+pub mod record;
 mod registry;
 mod schema;
 mod setup;

@@ -3,7 +3,9 @@
 //! A test that needs root, another program or sample data asks for it here. If it is missing,
 //! the test says so aloud and returns; with `CI` set in the environment it fails instead.
 
+pub mod browser;
 pub mod epics;
+pub mod http;
 
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;

@@ -14,6 +14,7 @@ mod powerlink_peer;
 mod powerlink_run;
 mod qualify;
 mod results;
+mod serving;
 mod support;
 mod tsn;
 mod tsn_check;

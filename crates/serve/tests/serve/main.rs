@@ -1,0 +1,5 @@
+mod api;
+mod export;
+mod limits;
+mod page;
+mod plant;
