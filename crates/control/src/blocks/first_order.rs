@@ -1,3 +1,4 @@
+use super::design::section::flushed;
 use crate::{
     Block, BlockType, Cycle, Input, Output, Parameter, Parameters, Port, Problem, Schema, Setup,
     Shape, Signals,
@@ -48,7 +49,7 @@ impl Block for FirstOrder {
 
     fn update(&mut self, lag: &Lag, _: &Cycle, signals: &Signals) {
         if let Some(input) = signals.get(self.input) {
-            self.state += lag.share * (lag.gain * input - self.state);
+            self.state = flushed(self.state + lag.share * (lag.gain * input - self.state));
         }
     }
 
