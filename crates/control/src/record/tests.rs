@@ -1,10 +1,10 @@
 use std::fs;
 use std::io::Read;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use proptest::prelude::*;
 use tactum_core::signal::Value;
-use tactum_testkit::{eventually, need};
+use tactum_testkit::{eventually, need, need_root};
 
 use super::*;
 
@@ -156,6 +156,44 @@ fn a_full_disk_stops_only_the_recording() {
     let Tally { written, dropped, failure, .. } = recording.finish();
     assert_eq!((written, dropped, recorder.is_open()), (0, 0, false));
     assert!(failure.unwrap().cause.ends_with("stopped after 0 rows: the disk is full"));
+}
+
+#[test]
+fn a_disk_that_fills_up_keeps_whole_rows() {
+    if !need_root() {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let script = r#"mount -t tmpfs -o size=200k none "$0" && echo && read -r _"#;
+    let mut command = Command::new("unshare");
+    command.args(["--mount", "sh", "-c", script]).arg(folder.path());
+    let mut owner = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    owner.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    for name in ["run.csv", "run.arrow"] {
+        let path = format!("/proc/{}/root{}/{name}", owner.id(), folder.path().display());
+        let (mut recorder, mut recording) = start(settings(path.as_ref(), x())).unwrap();
+        count(&mut recorder, 0..50_000, &[]);
+        let Tally { written, failure, .. } = recording.finish();
+        assert!(failure.unwrap().cause.ends_with("the disk is full"));
+        let table = Table::open(path.as_ref()).unwrap();
+        assert_eq!(numbers(&table, "x"), Vec::from_iter((0..written).map(|n| Some(n as f64))));
+        assert_eq!(table.warnings(), []);
+        fs::remove_file(path).unwrap();
+    }
+    owner.wait().unwrap();
+}
+
+#[test]
+fn damage_to_any_byte_of_an_arrow_file_is_survived() {
+    let folder = tempfile::tempdir().unwrap();
+    record_sample(&folder.path().join("run.arrow"));
+    let whole = fs::read(folder.path().join("run.arrow")).unwrap();
+    let is_refused = |at: &usize| {
+        let mut bytes = whole.clone();
+        bytes[*at] ^= 0x7f;
+        Table::decode("run.arrow", &bytes).and_then(|table| table.rows(table.columns())).is_err()
+    };
+    assert!((0..whole.len()).filter(is_refused).count() > 100);
 }
 
 #[test]

@@ -27,12 +27,15 @@ pub fn lines(text: &str, separator: char) -> impl Iterator<Item = Line<'_>> {
 
 fn cells(line: &str, separator: char) -> Vec<Cell<'_>> {
     let (mut cells, mut start, mut quoted) = (Vec::new(), 0, false);
+    // Only a cell that begins with a quote is quoted.
+    let mut first = None;
     for (at, letter) in line.char_indices() {
-        if letter == '"' && (quoted || line[start..].trim_start().starts_with('"')) {
+        first = first.or(Some(letter).filter(|letter| !letter.is_whitespace()));
+        if letter == '"' && first == Some('"') {
             quoted = !quoted;
         } else if letter == separator && !quoted {
             cells.push(Cell::new(start, &line[start..at]));
-            start = at + 1;
+            (start, first) = (at + 1, None);
         }
     }
     cells.push(Cell::new(start, &line[start..]));

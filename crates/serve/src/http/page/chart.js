@@ -28,12 +28,20 @@ function extent(lines, from, fromZero) {
   return [fromZero && low === 0 ? 0 : low - room, high + room];
 }
 
-function stroke(context, { rows, colour }, x, y, floor) {
-  context.strokeStyle = context.fillStyle = colour;
+function shadeInvalid(context, rows, x, top, floor) {
+  context.beginPath();
+  rows.forEach(([at, , , valid], index) => {
+    if (!valid) context.rect(x(at), top, Math.max(x(rows[index + 1]?.[0] ?? at) - x(at), 2), floor - top);
+  });
+  context.globalAlpha = 0.12;
+  context.fill();
+  context.globalAlpha = 1;
+}
+
+function stroke(context, rows, x, y) {
   context.beginPath();
   let previous = null;
-  for (const [at, low, high, valid] of rows) {
-    if (!valid) context.fillRect(x(at) - 1, floor - 4, 2, 4);
+  for (const [at, low, high] of rows) {
     if (low === null) {
       previous = null;
       continue;
@@ -84,7 +92,11 @@ export function draw(canvas, { lines, from, to, xUnit, yUnit, fromZero, isWhole,
   context.rect(left, 0, right - left + 1, floor + 1);
   context.clip();
   [context.lineWidth, context.lineJoin, context.lineCap] = [1.5, "round", "round"];
-  for (const { rows, pen } of lines) stroke(context, { rows, colour: colour(pen) }, x, y, floor);
+  for (const { rows, pen } of lines) {
+    context.strokeStyle = context.fillStyle = colour(pen);
+    shadeInvalid(context, rows, x, top, floor);
+    stroke(context, rows, x, y);
+  }
   if (pointer === null || pointer < left || pointer > right) return null;
   rule("--quiet", pointer, top, 1, floor - top);
   return from + ((pointer - left) / (right - left)) * (to - from);

@@ -92,7 +92,7 @@ const parameters = new List("parameters", (point) => {
 });
 
 function showEdits(otherwise) {
-  const pending = edits.size === 1 ? "1 change" : `${edits.size} changes, applied in one cycle`;
+  const pending = edits.size === 1 ? "1 change" : `${edits.size} changes`;
   setText(byId("edits"), edits.size ? pending : otherwise);
   byId("edits").title = [...edits].map(([name, text]) => `${name} = ${text}`).join("\n");
   byId("apply").disabled = byId("discard").disabled = !edits.size || isApplying;
