@@ -215,6 +215,8 @@ fn csv_is_read_as_people_save_it() {
         b"Run,3\n\"t\", \"x\",\ns,V,\n0, \"1.5\",\n# a remark\n1,,\n2,-2e0,\n",
         b"Bench 3,,\nwhen,note,x\n12:00,\"a,b\",1.5\n12:01,,\n12:02,c,-2\n",
         b"# t\tx\n0\t1.5\n1\t\n2\t-2\n",
+        "t,x\n,\n0,1.5\n,\nNA,NA\n2,−2\n,\n".as_bytes(),
+        b"x\n1.5\nNA\n-2\n",
         b"A title\nx\n1.5\n\"\"\n-2\n",
     ] {
         let table = Table::decode("in.csv", text).unwrap();

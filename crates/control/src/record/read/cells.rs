@@ -21,8 +21,15 @@ pub struct Cell<'a> {
 
 /// All but blank lines. A quoted cell ends with its line at the latest.
 pub fn lines(text: &str, separator: char) -> impl Iterator<Item = Line<'_>> {
-    let filled = (1..).zip(text.lines()).filter(|(_, text)| !text.trim().is_empty());
+    let filled = (1..)
+        .zip(text.lines())
+        .filter(move |(_, text)| !text.trim().is_empty() && !is_empty_row(text, separator));
     filled.map(move |(number, text)| Line { number, text, cells: cells(text, separator) })
+}
+
+/// As a spreadsheet saves a blank line.
+pub fn is_empty_row(line: &str, separator: char) -> bool {
+    line.contains(separator) && line.chars().all(|letter| letter == separator || letter == ' ')
 }
 
 fn cells(line: &str, separator: char) -> Vec<Cell<'_>> {
@@ -61,6 +68,7 @@ pub fn is_absent(cell: &str) -> bool {
 pub fn value(cell: &str, scalar_type: ScalarType, decimal_comma: bool) -> Option<Value> {
     let cell: Cow<'_, str> =
         if decimal_comma { cell.replace(',', ".").into() } else { cell.into() };
+    let cell = if cell.contains('−') { cell.replace('−', "-").into() } else { cell };
     // Straight from the digits, because going through `f64` would round twice.
     let direct = match scalar_type {
         ScalarType::F64 => cell.parse().ok().map(Value::F64),

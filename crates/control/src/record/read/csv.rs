@@ -54,7 +54,16 @@ pub fn open(
     let is_between = |line: &Line<'_>| shape.between.contains(&line.number);
     if let Some(line) = cells::lines(&text, shape.separator).take(PREAMBLE).find(is_between) {
         let at = place.on_line(line.number, line.text, 0..line.text.len());
-        warnings.push(at.warning("this line holds no numbers and is left out", "delete it"));
+        warnings
+            .push(at.warning("this line is no full row of numbers, and is left out", "delete it"));
+    }
+    let mut below =
+        (1..).zip(text.trim_end_matches([shape.separator, '\n']).lines()).skip(shape.between.end);
+    if let Some((number, line)) = below.find(|(_, line)| cells::is_empty_row(line, shape.separator))
+    {
+        let cause = "rows without any value, such as this, are left out";
+        let fix = "write NA in its cells if it stands for a cycle of invalid signals";
+        warnings.push(place.on_line(number, line, 0..line.len()).warning(cause, fix));
     }
     let (columns, starts) = columns(&shape.header);
     Ok((columns, Body { text, shape, starts }))
@@ -69,7 +78,8 @@ fn shape(text: &str, separator: char) -> Option<Shape> {
         };
         let filled = line.cells.iter().rposition(|cell| !cell.text.is_empty()).map_or(0, |i| i + 1);
         let width = header.as_ref().map_or(0, |(_, names)| names.len());
-        let is_row = line.cells.iter().any(is_number) || filled == 0 && width > 1;
+        let is_row = line.cells.iter().any(is_number)
+            || line.cells.iter().all(|cell| cells::is_absent(&cell.text));
         if is_row && line.cells.len() >= width {
             if let Some((number, header)) = header.take_if(|_| filled <= width || width > 1) {
                 return Some(Shape { separator, header, between: number + 1..line.number });

@@ -16,6 +16,8 @@ export class Refusal extends Error {
 export const points = new Map();
 export const readings = new Map();
 
+export const ofKind = (kind) => [...points.values()].filter((point) => point.kind === kind);
+
 async function request(path, options, patience) {
   const response = await fetch(`api/v1/${path}`, { ...options, signal: AbortSignal.timeout(patience) });
   const body = await response.json();

@@ -1,6 +1,6 @@
 // Everything that writes: states, commands and parameters.
 
-import { Refusal, points, read, readings, useToken, write } from "./api.js";
+import { Refusal, ofKind, points, read, readings, useToken, write } from "./api.js";
 import { about, byId, html, notify, setText, showReading } from "./dom.js";
 import { List } from "./lists.js";
 
@@ -113,8 +113,6 @@ async function apply(event) {
   isApplying = false;
   showEdits("Applied.");
 }
-
-const ofKind = (kind) => [...points.values()].filter((point) => point.kind === kind);
 
 export function filterParameters(filter = byId("parameter-filter").value) {
   byId("parameter-filter").value = filter;

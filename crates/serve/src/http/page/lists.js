@@ -1,6 +1,6 @@
 // The list of all values, the timing tables and the event log.
 
-import { get, points, readings } from "./api.js";
+import { get, ofKind, points, readings } from "./api.js";
 import { about, byId, html, setText, showReading } from "./dom.js";
 import { penOf, toggle } from "./plots.js";
 
@@ -9,6 +9,7 @@ const SPARE_ROWS = 4;
 const LONGEST_LISTED_ARRAY = 16;
 const KEPT_EVENTS = 500;
 const MOST_THREADS = 16;
+const LISTED_KINDS = ["signal", "parameter", "status", "counter", "timing"];
 const FIGURES = { min: "min", mean: "mean", p50: "median", p99: "99 %", p999: "99.9 %", max: "max" };
 const HEADLINES = ["cycle", "elapsed", "cycles", "missed", "overruns", "spikes", "realtime", "simulated"];
 
@@ -75,7 +76,7 @@ const values = new List("points", (point) => {
 
 function filterValues() {
   const kind = byId("point-kind").value;
-  const all = [...points.values()].filter((point) => (kind ? point.kind === kind : point.kind !== "command"));
+  const all = (kind ? [kind] : LISTED_KINDS).flatMap(ofKind);
   values.show(all, byId("point-filter").value);
   const [shown, of] = [values.items, all].map((list) => list.length.toLocaleString("en"));
   setText(byId("point-count"), `${shown} of ${of}. Click one to plot it.`);
