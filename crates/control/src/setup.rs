@@ -176,6 +176,12 @@ impl<'a> Setup<'a> {
         to.as_input()
     }
 
+    /// For a device that has no usual safe value: whether the file or the feeding block states one.
+    pub fn has_safe(&self, wire: &Wire) -> bool {
+        let stated = wire.signal.is_some_and(|signal| self.layout.signals[signal].safe.is_some());
+        stated || wire.safe.is_some() || self.part.safe.is_some()
+    }
+
     /// For a device: it touches nothing real, so it needs no `--arm` and runs under `--simulate`.
     pub fn simulated(&mut self) {
         self.links.simulated = true;

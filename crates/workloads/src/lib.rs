@@ -3,6 +3,7 @@
 //! A workload implements [`Job`]: it supplies one [`End`] per real-time thread. The [`Rig`] does
 //! the rest in the same way for all: threads, tracing, watching the host, and the common fields.
 
+mod epics_device;
 mod job;
 mod measurement;
 pub mod powerlink;
@@ -12,6 +13,7 @@ mod timer;
 pub mod tsn;
 mod work;
 
+pub use epics_device::epics_device;
 pub use job::{Board, End, Job, Probe, ThreadOptions};
 pub use measurement::{Measurement, Progress};
 pub use rig::{Rig, RigOptions};

@@ -12,6 +12,7 @@ pub mod convert;
 mod data;
 pub mod dbr;
 mod events;
+mod live;
 mod name;
 mod provider;
 mod server;
@@ -25,16 +26,26 @@ pub use access::AccessRules;
 pub use client::{Client, Input, Output, Want};
 pub use data::{Alarm, Kind, Mask, Metadata, Scalar, Severity, Snapshot, Text, Timestamp, Values};
 pub use events::{Events, Topic, Update, Watch};
+pub use live::{LiveServer, LiveSettings};
 pub use provider::{Access, Channel, Provider, Shape};
-pub use server::Server;
+pub use server::{Listener, Server};
 pub use settings::{ClientConfig, ServerConfig, SetupError};
 pub use ticket::WriteTicket;
 
+/// Where memory is locked, the whole of a stack is resident.
+const SMALL_STACK: usize = 256 << 10;
+
+/// An ordinary thread, even if the caller's is not.
 fn spawn(
     name: &str,
+    stack: usize,
     work: impl FnOnce() + Send + 'static,
 ) -> Result<std::thread::JoinHandle<()>, SetupError> {
-    // Where memory is locked, the whole stack is resident. Writes process records on it.
-    let thread = std::thread::Builder::new().name(name.into()).stack_size(1 << 20);
-    thread.spawn(work).map_err(SetupError::lacking_resources)
+    let ordinary = || {
+        // Giving up a priority needs no privilege.
+        let _ = tactum_sys::sched::set_policy(tactum_sys::sched::Policy::Other);
+        work();
+    };
+    let thread = std::thread::Builder::new().name(name.into()).stack_size(stack);
+    thread.spawn(ordinary).map_err(SetupError::lacking_resources)
 }

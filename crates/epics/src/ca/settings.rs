@@ -171,7 +171,7 @@ fn environment(name: &str) -> Option<String> {
     std::env::var_os(name).map(|value| value.to_string_lossy().into_owned())
 }
 
-fn resolve(written: &str, default_port: u16) -> Result<SocketAddrV4, SetupError> {
+pub(super) fn resolve(written: &str, default_port: u16) -> Result<SocketAddrV4, SetupError> {
     let (host, port) = match written.split_once(':') {
         Some((host, port)) => (host, port.parse().ok().filter(|&port| port != 0)),
         None => (written, Some(default_port)),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use clap::Args;
 use tactum_core::live::Live;
+use tactum_epics::ca::{self, LiveServer, LiveSettings, ServerConfig, SetupError};
 use tactum_host::facts;
 use tactum_host::machine::Machine;
 use tactum_serve::http::{self, Access, Address, Listener, Token};
@@ -25,6 +26,16 @@ pub struct ServeFlags {
     /// A further name that clients reach the HTTP server by, as through a proxy. May repeat
     #[arg(long, value_name = "NAME")]
     pub http_host: Vec<String>,
+    /// Serve over EPICS Channel Access, as channels whose names begin with this, such as `tsn:`
+    #[arg(long, value_name = "PREFIX")]
+    pub epics: Option<String>,
+    /// Where Channel Access listens: ADDRESS or ADDRESS:PORT [default: $EPICS_CAS_INTF_ADDR_LIST,
+    /// or else loopback]
+    #[arg(long, value_name = "ADDRESS", requires = "epics")]
+    pub epics_listen: Option<String>,
+    /// What a file says under `serve: epics:`. The flags go before it.
+    #[arg(skip)]
+    pub epics_settings: Option<LiveSettings>,
 }
 
 /// Without a flag it has no socket and no thread.
@@ -33,6 +44,8 @@ pub struct Servers {
     /// With the user's token, if there is one.
     http_port: Option<(Listener, Option<Token>)>,
     http: Option<http::Server>,
+    epics_ports: Option<(ca::Listener, LiveSettings)>,
+    epics: Option<LiveServer>,
 }
 
 impl Servers {
@@ -43,6 +56,15 @@ impl Servers {
             let listener =
                 Listener::bind(address).map_err(|error| cannot_serve(address, &error))?;
             self.http_port = Some((listener, token));
+        }
+        // A file's settings may have come since the flags were followed.
+        self.epics_ports.take_if(|_| flags.epics.is_some() && flags.epics_settings.is_some());
+        if self.epics_ports.is_none()
+            && let Some((settings, config)) =
+                epics_settings(flags).map_err(|error| Failure::BadInput(error.to_string()))?
+        {
+            self.epics_ports =
+                Some((ca::Listener::bind(config).map_err(cannot_serve_epics)?, settings));
         }
         Ok(())
     }
@@ -63,18 +85,25 @@ impl Servers {
             }
             self.http = Some(listener.serve(Access { token, hosts }).map_err(failed)?);
         }
+        if let Some((listener, settings)) = self.epics_ports.take() {
+            let server = LiveServer::start(listener, settings).map_err(cannot_serve_epics)?;
+            lines.extend(self.epics.insert(server).announcement().lines().map(String::from));
+        }
         Ok(lines)
     }
 
     /// Whether there is any, once they are started.
     pub fn are_wanted(&self) -> bool {
-        self.http.is_some()
+        self.http.is_some() || self.epics.is_some()
     }
 
     /// It is called again whenever the set of points changes, as from one workload to the next.
     pub fn show(&self, live: &Arc<dyn Live>) {
         if let Some(http) = &self.http {
             http.show(Arc::clone(live));
+        }
+        if let Some(epics) = &self.epics {
+            epics.show(live);
         }
     }
 }
@@ -115,4 +144,17 @@ fn cannot_serve(address: Address, error: &io::Error) -> Failure {
         _ => "check the limits on files, processes and memory (`ulimit -a`)",
     };
     Failure::machine_cannot(format!("cannot serve HTTP on {address}: {error}"), fix)
+}
+
+fn epics_settings(flags: &ServeFlags) -> Result<Option<(LiveSettings, ServerConfig)>, SetupError> {
+    let flagged = flags.epics.as_deref().map(LiveSettings::new).transpose()?;
+    let Some(mut settings) = flags.epics_settings.clone().or(flagged) else { return Ok(None) };
+    settings.prefix = flags.epics.clone().unwrap_or(settings.prefix);
+    settings.listen = flags.epics_listen.clone().or(settings.listen);
+    let config = settings.apply(ServerConfig::from_environment()?)?;
+    Ok(Some((settings, config)))
+}
+
+fn cannot_serve_epics(error: SetupError) -> Failure {
+    Failure::machine_cannot(error.cause, error.fix)
 }

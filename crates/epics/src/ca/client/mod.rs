@@ -47,7 +47,7 @@ impl Client {
         let (additions, added) = mpsc::channel();
         let worker =
             Worker::new(config, shared.clone(), added).map_err(SetupError::lacking_resources)?;
-        let thread = super::spawn("tactum-ca-link", move || worker.run())?;
+        let thread = super::spawn("tactum-ca-link", super::SMALL_STACK, move || worker.run())?;
         Ok(Self { shared, additions, thread: Some(thread) })
     }
 

@@ -46,13 +46,16 @@ struct Context {
     snapshot: Snapshot,
 }
 
-impl Server {
-    /// Its thread inherits the caller's CPUs. An `events` serves one server only.
-    pub fn start(
-        provider: Arc<dyn Provider>,
-        events: Events,
-        mut config: ServerConfig,
-    ) -> Result<Self, SetupError> {
+/// A server's ports, taken before there is anything to serve.
+pub struct Listener {
+    pub(super) config: ServerConfig,
+    listeners: Vec<TcpListener>,
+    circuit_port: u16,
+    discovery: Discovery,
+}
+
+impl Listener {
+    pub fn bind(mut config: ServerConfig) -> Result<Self, SetupError> {
         if config.interfaces.contains(&Ipv4Addr::UNSPECIFIED) {
             config.interfaces = vec![Ipv4Addr::UNSPECIFIED];
         }
@@ -74,6 +77,13 @@ impl Server {
         }
         .map_err(cannot_listen)?;
         let discovery = Discovery::bind(&config).map_err(cannot_listen)?;
+        Ok(Self { config, listeners, circuit_port, discovery })
+    }
+
+    /// The server's thread inherits the caller's CPUs. An `events` serves one server only.
+    pub fn serve(self, provider: Arc<dyn Provider>, events: Events) -> Result<Server, SetupError> {
+        let Self { mut config, listeners, circuit_port, discovery } = self;
+        let (interfaces, search_port) = (config.interfaces.clone(), config.port);
         let guarded = config.rules.is_some();
         let context = Context {
             guard: Guard::new(config.rules.take(), &*provider, &config.client)?,
@@ -89,8 +99,9 @@ impl Server {
             Worker::new(context, listeners, discovery).map_err(SetupError::lacking_resources)?;
         let stop = Arc::new(AtomicBool::new(false));
         let stopped = stop.clone();
-        let thread = super::spawn("tactum-ca", move || worker.run(&stopped))?;
-        Ok(Self {
+        let thread =
+            super::spawn("tactum-ca", 2 * super::SMALL_STACK, move || worker.run(&stopped))?;
+        Ok(Server {
             interfaces,
             search_port,
             circuit_port,
@@ -99,6 +110,17 @@ impl Server {
             stop,
             thread: Some(thread),
         })
+    }
+}
+
+impl Server {
+    /// [Binds](Listener::bind) and [serves](Listener::serve).
+    pub fn start(
+        provider: Arc<dyn Provider>,
+        events: Events,
+        config: ServerConfig,
+    ) -> Result<Self, SetupError> {
+        Listener::bind(config)?.serve(provider, events)
     }
 
     /// Where clients connect, which is where they search unless another server was there first.
