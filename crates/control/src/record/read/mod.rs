@@ -25,6 +25,9 @@ pub struct Table {
     warnings: Vec<Diagnostic>,
 }
 
+/// `None` is invalid.
+type Element = Result<Option<Value>, Diagnostic>;
+
 enum Body {
     Csv(csv::Body),
     Arrow(arrow::Body),
@@ -148,7 +151,7 @@ impl Rows {
     fn push(
         &mut self,
         place: &Place,
-        element: &mut dyn FnMut(usize, &Column, usize) -> Result<Option<Value>, Diagnostic>,
+        element: &mut dyn FnMut(usize, &Column, usize) -> Element,
     ) -> Result<(), Diagnostic> {
         let start = self.words.len();
         let end = start.saturating_add(self.layout.width());
