@@ -11,7 +11,7 @@ nodes:
     outputs:
       setpoint: PressureSetpoint
       vent: Valves/1
-    safe: { vent: 0xFF }          # sent until it is armed: open
+    safe: { vent: 0xFF }          # open: until it is armed, and without data
     parameters: { FilterTime: 25 }
   2:
     name: clamp
@@ -19,5 +19,5 @@ nodes:
     multiplexed: true             # polled in every fourth cycle
     inputs: [Ready, 0x6401/2]
     outputs: [Valves]
-    cross_traffic:
+    cross_traffic:                # straight from the wire, so it starts only when armed
       SupplyPressure: supply.pressure

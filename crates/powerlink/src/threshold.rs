@@ -1,5 +1,20 @@
 //! The error counter that every symptom has.
 
+use tactum_core::Nanos;
+
+/// How long outputs outlast their data where no threshold limits that.
+const BACKSTOP: Nanos = Nanos::from_millis(100);
+
+/// How long a node may go without new outputs, which come once in `round`. It is a little longer
+/// than its `thresholds` for lost SoC and PReq take to trip, and holds also where those are off.
+pub fn longest_gap(thresholds: [u32; 2], round: Nanos, soc_tolerance: Nanos) -> Nanos {
+    let gap = |threshold: u32| match threshold.div_ceil(ThresholdCounter::STEP) {
+        0 => BACKSTOP.max(round * 10),
+        losses => Nanos(round.0.saturating_mul(i64::from(losses) + 1).min(i64::MAX / 4)),
+    };
+    gap(thresholds[0]).max(gap(thresholds[1])) + soc_tolerance
+}
+
 /// Rises by eight with each error and falls by one with each clean cycle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ThresholdCounter {

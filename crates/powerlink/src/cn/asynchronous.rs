@@ -48,7 +48,8 @@ impl<A: Application> Node<A> {
     #[inline]
     pub(super) fn pending(&self) -> Pending {
         let queued = self.outgoing.pending();
-        match usize::from(queued.count) + self.sdo.waiting() {
+        let asks = self.client.as_ref().is_some_and(|client| client.wants_to_send());
+        match usize::from(queued.count) + self.sdo.waiting() + usize::from(asks) {
             count if count == 0 || queued.priority > Pending::GENERIC => queued,
             count => Pending { priority: Pending::GENERIC, count: count.min(7) as u8 },
         }
@@ -115,6 +116,13 @@ impl<A: Application> Node<A> {
     /// Writes the frame whose turn it is, and returns its length.
     pub(super) fn write_waiting(&mut self, now: Instant, buffer: &mut [u8]) -> Option<usize> {
         let queued = self.outgoing.pending();
+        // The client sends little before it waits for an answer, so it shuts nothing out.
+        if queued.priority <= Pending::GENERIC
+            && let Some((to, sdo)) = self.client.as_mut().and_then(|client| client.next_frame(now))
+        {
+            let message = Message { to, from: self.config.id, body: Body::Sdo(sdo) };
+            return message.write_frame(message.body.multicast(), self.config.mac, buffer).ok();
+        }
         let queue_first = queued.priority > Pending::GENERIC || self.sdo_sent_last;
         self.sdo_sent_last = self.sdo.waiting() > 0 && !(queue_first && queued.count > 0);
         if !self.sdo_sent_last {
@@ -144,6 +152,10 @@ impl<A: Application> Node<A> {
 
     pub(super) fn on_sdo(&mut self, now: Instant, peer: Peer, sdo: &Sdo) {
         if self.state == NmtState::NotActive {
+            return;
+        } else if let (Peer::Node(from), Some(client)) = (peer, &mut self.client)
+            && client.on_sdo(now, from, sdo)
+        {
             return;
         }
         self.sdo.on_time(now);

@@ -1,5 +1,7 @@
 //! A node's process data: which outputs are live, and when they turn safe.
 
+use tactum_core::{Instant, Nanos};
+
 use crate::dictionary::{Address, Dictionary};
 use crate::pdo::{Channel, Flow};
 use crate::wire::{ErrorCode, NodeId};
@@ -19,8 +21,8 @@ struct Receiver {
     channel: Channel,
     /// Cycles between its source's frames, by the dictionary.
     round: u32,
-    /// Cycles begun since valid data, or `None` while its outputs are safe.
-    age: Option<u32>,
+    /// When valid data last came, or `None` while its outputs are safe.
+    fed: Option<Instant>,
     /// So that a lasting fault is reported once.
     faulty: bool,
 }
@@ -30,6 +32,7 @@ struct Receiver {
 pub(super) struct Payload<'a> {
     /// As a channel names it.
     pub source: NodeId,
+    pub received: Instant,
     pub ready: bool,
     pub version: u8,
     pub bytes: &'a [u8],
@@ -41,18 +44,20 @@ pub(super) struct Effect {
     pub made_safe: bool,
     pub invalid: bool,
     pub new_fault: Option<ErrorCode>,
+    /// The fault that has ended a run of valid data.
+    pub broke_off: Option<ErrorCode>,
 }
 
 impl Receiver {
     fn make_safe(&mut self, dictionary: &mut Dictionary) -> bool {
         self.channel.make_safe(dictionary);
-        self.age.take().is_some()
+        self.fed.take().is_some()
     }
 }
 
 impl ProcessData {
     pub fn new(dictionary: &Dictionary) -> Self {
-        let receiver = |channel| Receiver { channel, round: 1, age: None, faulty: false };
+        let receiver = |channel| Receiver { channel, round: 1, fed: None, faulty: false };
         Self {
             receivers: Channel::all(dictionary, Flow::Receive).into_iter().map(receiver).collect(),
             used: 0,
@@ -100,10 +105,13 @@ impl ProcessData {
             } else if channel.unpack(payload.bytes, dictionary).is_err() {
                 Some(ErrorCode::PDO_TOO_SHORT)
             } else {
-                (receiver.age, receiver.faulty, effect.applied) = (Some(0), false, true);
+                (receiver.fed, receiver.faulty) = (Some(payload.received), false);
+                effect.applied = true;
                 continue;
             };
-            effect.made_safe |= receiver.make_safe(dictionary);
+            let was_live = receiver.make_safe(dictionary);
+            effect.made_safe |= was_live;
+            effect.broke_off = effect.broke_off.or(fault.filter(|_| was_live));
             effect.invalid |= fault.is_some();
             effect.new_fault = effect.new_fault.or(fault.filter(|_| !receiver.faulty));
             receiver.faulty |= fault.is_some();
@@ -111,20 +119,21 @@ impl ProcessData {
         effect
     }
 
-    /// A cycle has begun, or should have. Says whether outputs turned safe.
+    /// The source of live outputs that has been silent for too long. `longest` says how long that
+    /// is for one that sends once in so many cycles.
     #[inline]
-    pub fn age(&mut self, tolerated: u32, preq_round: u32, dictionary: &mut Dictionary) -> bool {
-        let mut made_safe = false;
-        for receiver in &mut self.receivers[..self.used] {
-            let Some(age) = &mut receiver.age else { continue };
-            *age = age.saturating_add(1);
+    pub fn starved(
+        &self,
+        now: Instant,
+        preq_round: u32,
+        longest: impl Fn(u32) -> Nanos,
+    ) -> Option<NodeId> {
+        let is_starved = |receiver: &&Receiver| {
             let is_preq = receiver.channel.node() == NodeId::NONE;
             let round = if is_preq { preq_round } else { receiver.round };
-            if *age > tolerated.saturating_add(1).saturating_mul(round) {
-                made_safe |= receiver.make_safe(dictionary);
-            }
-        }
-        made_safe
+            receiver.fed.is_some_and(|fed| now - fed > longest(round))
+        };
+        self.receivers[..self.used].iter().find(is_starved).map(|receiver| receiver.channel.node())
     }
 
     /// Says whether any output was live.

@@ -48,6 +48,8 @@ pub struct Group<A> {
     /// Whether the cycle is reduced, if every node has been told.
     told_reduced: Option<bool>,
     started: bool,
+    /// The latest time that the driver has given.
+    present: Instant,
     /// No node's deadline is earlier.
     deadline: Instant,
     /// Lent out while a frame is written, sent and overheard.
@@ -78,6 +80,7 @@ impl<A: Application> Group<A> {
             had_soa: false,
             told_reduced: None,
             started: false,
+            present: Instant(i64::MIN),
             deadline: Instant(0),
             scratch: Some(Box::new([0; MAX_FRAME_LEN])),
             unsent: 0,
@@ -105,6 +108,13 @@ impl<A: Application> Group<A> {
     /// Frames that the port did not take.
     pub const fn unsent(&self) -> u64 {
         self.unsent
+    }
+
+    /// Tells the time before waiting frames are handed over, so that those which a stall has made
+    /// old are neither applied nor answered.
+    #[inline]
+    pub const fn set_present(&mut self, now: Instant) {
+        self.present = now;
     }
 
     /// Makes all outputs safe and the nodes silent for good. Call it when the cycle stops.
@@ -195,7 +205,7 @@ impl<A: Application> Group<A> {
     #[inline]
     fn hear(&mut self, now: Instant, message: &Message) {
         match &message.body {
-            Body::Pres(pres) => self.on_pres(message.from, pres),
+            Body::Pres(pres) => self.on_pres(now, message.from, pres),
             Body::SyncResponse(_) => self.overheard.on_response(message.from, now),
             Body::Sdo(sdo) => {
                 if let Some(place) = self.running(message.to) {
@@ -208,11 +218,11 @@ impl<A: Application> Group<A> {
     }
 
     #[inline]
-    fn on_pres(&mut self, source: NodeId, pres: &Pres) {
-        let payload =
-            Payload { source, ready: pres.ready, version: pres.pdo_version, bytes: pres.payload };
+    fn on_pres(&mut self, received: Instant, source: NodeId, pres: &Pres) {
+        let (ready, version, bytes) = (pres.ready, pres.pdo_version, pres.payload);
+        let payload = Payload { source, received, ready, version, bytes };
         for &place in &self.listeners[source.index()] {
-            self.nodes[usize::from(place)].on_payload(payload);
+            self.nodes[usize::from(place)].on_payload(self.present, payload);
         }
     }
 
@@ -224,7 +234,7 @@ impl<A: Application> Group<A> {
         let had_soa = std::mem::take(&mut self.had_soa);
         (self.chain, self.told_reduced, self.deadline) = (None, Some(false), Instant::NEVER);
         for node in &mut self.nodes {
-            node.on_soc(now, soc.net_time, had_soa);
+            node.on_soc(now, self.present, soc.net_time, had_soa);
             self.deadline = self.deadline.min(node.deadline);
         }
     }
@@ -274,7 +284,9 @@ impl<A: Application> Group<A> {
             }
             // To a chained node, the managing node's PRes is its PReq.
             node.supervision.on_preq();
-            self.send(now, place, out, Node::write_pres);
+            if !node.is_stale(start, self.present) {
+                self.send(now, place, out, Node::write_pres);
+            }
         }
     }
 
@@ -317,6 +329,7 @@ impl<A: Application> Group<A> {
 impl<A: Application> Station for Group<A> {
     fn on_frame(&mut self, received: Instant, frame: &[u8], out: &mut dyn Port) {
         self.start(received);
+        self.present = self.present.max(received);
         let Some((header, payload)) = Header::parse(frame) else { return };
         if header.ether_type != ETHER_TYPE {
             return self.on_ethernet(received, &header, payload, frame, None);
@@ -330,12 +343,13 @@ impl<A: Application> Station for Group<A> {
             Body::Soc(soc) => self.on_soc(received, *soc),
             Body::Preq(preq) => {
                 let Some(place) = self.place(message.to) else { return };
+                let present = self.present;
                 self.send(received, place, out, |node, buffer| {
-                    node.on_preq(received, preq).then(|| node.write_pres(buffer))?
+                    node.on_preq(received, present, preq).then(|| node.write_pres(buffer))?
                 });
             }
             Body::Pres(pres) if message.from == NodeId::MN => {
-                self.on_pres(NodeId::MN, pres);
+                self.on_pres(received, NodeId::MN, pres);
                 self.chain = Some((received, 0));
                 self.run_chain(received, out);
             }
@@ -347,6 +361,7 @@ impl<A: Application> Station for Group<A> {
 
     fn on_time(&mut self, now: Instant, out: &mut dyn Port) {
         self.start(now);
+        self.present = self.present.max(now);
         self.run_chain(now, out);
         if now < self.deadline {
             return;

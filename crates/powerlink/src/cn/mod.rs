@@ -18,17 +18,20 @@
 
 mod asynchronous;
 mod chain;
+mod client;
 mod data;
 mod group;
 mod ip;
 mod node;
 mod objects;
+mod outputs;
 mod signalling;
 mod supervision;
 
 use tactum_core::ethernet::MacAddress;
 
 pub use chain::ChainTiming;
+pub use client::ClientError;
 pub use group::{Group, GroupError};
 pub use node::Node;
 
@@ -68,8 +71,9 @@ pub enum Outputs {
     /// Valid data has arrived in Operational, in the PReq ([`NodeId::NONE`]) or in this node's
     /// PRes. Outputs without valid data from their own source are still at their safe values.
     Received(NodeId),
-    /// Outputs have returned to their safe values, the defaults of their entries: data was
-    /// invalid or stayed away, the mapping changed, or the node left Operational.
+    /// Outputs have returned to their [safe values](Dictionary::safe_number): their source has
+    /// called them invalid, the mapping changed, or the node left Operational. It leaves that
+    /// state when data stays away or is malformed, so that only a new start brings them back.
     Safe,
 }
 
@@ -78,18 +82,18 @@ pub struct Config {
     pub id: NodeId,
     /// The nodes of a group may share one.
     pub mac: MacAddress,
-    /// How many of a source's frames in a row may be lost before its outputs turn safe.
-    pub tolerated_losses: u32,
     /// Ordinary Ethernet frames go to and from a TAP device. Without one, the node itself answers
     /// ARP and ping. It serves SDO over UDP in either case.
     pub tap: bool,
     /// How many SDO clients it serves at once.
     pub sdo_connections: usize,
+    /// The longest value that its own SDO client takes, if it is to have one.
+    pub sdo_client: Option<usize>,
 }
 
 impl Config {
     pub const fn new(id: NodeId, mac: MacAddress) -> Self {
-        Self { id, mac, tolerated_losses: 1, tap: false, sdo_connections: 3 }
+        Self { id, mac, tap: false, sdo_connections: 3, sdo_client: None }
     }
 }
 
@@ -102,9 +106,11 @@ pub struct Counters {
     pub lost_soa: u64,
     /// Process data that was marked valid, but too short or of another mapping version.
     pub invalid_data: u64,
+    /// Process data that was more than a cycle old when the node came to it, and was not used.
+    pub stale_data: u64,
     /// Times that outputs in use turned safe.
     pub made_safe: u64,
-    /// Returns to PreOperational1 at an error threshold.
+    /// Returns to PreOperational1 at an error threshold, or because outputs lost their data.
     pub fallbacks: u64,
     pub resets: u64,
     /// Times that the network stored or discarded the parameters.

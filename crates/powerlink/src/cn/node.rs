@@ -4,11 +4,12 @@ use tactum_core::{Instant, Nanos};
 
 use super::asynchronous::Peer;
 use super::chain::Chain;
+use super::client::OwnClient;
 use super::data::{Payload, ProcessData};
 use super::objects::Active;
 use super::signalling::{Entries, Signalling};
 use super::supervision::Supervision;
-use super::{Application, Config, Counters, Outputs};
+use super::{Application, Config, Counters};
 use crate::dictionary::{Address, Dictionary, Write};
 use crate::pdo::Channel;
 use crate::queue::FrameQueue;
@@ -40,6 +41,7 @@ pub struct Node<A> {
     pub(super) signalling: Signalling,
     pub(super) chain: Chain,
     pub(super) sdo: Server<Peer>,
+    pub(super) client: Option<Box<OwnClient>>,
     pub(super) outgoing: FrameQueue,
     pub(super) to_tap: FrameQueue,
     /// SDO and the queue take turns.
@@ -78,6 +80,7 @@ impl<A: Application> Node<A> {
             signalling: Signalling::new(Entries::default()),
             chain: Chain::default(),
             sdo: Server::new(config.sdo_connections, settings),
+            client: config.sdo_client.map(|capacity| Box::new(OwnClient::new(capacity))),
             outgoing: FrameQueue::new(outgoing, MAX_FRAME_LEN),
             to_tap: FrameQueue::new(to_tap, MAX_FRAME_LEN),
             sdo_sent_last: false,
@@ -175,17 +178,6 @@ impl<A: Application> Node<A> {
         matches!(self.state, PreOperational2 | ReadyToOperate | Operational)
     }
 
-    fn make_safe(&mut self) {
-        if self.data.make_safe(&mut self.dictionary) {
-            self.tell_safe();
-        }
-    }
-
-    fn tell_safe(&mut self) {
-        self.counters.made_safe += 1;
-        self.application.outputs(&self.dictionary, Outputs::Safe);
-    }
-
     pub(super) fn remap(&mut self) {
         self.make_safe();
         self.data.compile(&self.dictionary);
@@ -214,6 +206,7 @@ impl<A: Application> Node<A> {
         self.remap();
         self.signalling = Signalling::new(self.signalling.history);
         self.sdo.interrupt();
+        self.client.iter_mut().for_each(|client| client.interrupt());
         self.outgoing.clear();
         (self.reset_due, self.multiplexed) = (None, false);
         self.enter(NotActive);
@@ -270,7 +263,13 @@ impl<A: Application> Node<A> {
     }
 
     #[inline]
-    pub(super) fn on_soc(&mut self, now: Instant, net_time: NetTime, had_soa: bool) {
+    pub(super) fn on_soc(
+        &mut self,
+        now: Instant,
+        present: Instant,
+        net_time: NetTime,
+        had_soa: bool,
+    ) {
         self.net_time = net_time;
         self.sdo.on_time(now);
         match self.state {
@@ -283,7 +282,7 @@ impl<A: Application> Node<A> {
             ReadyToOperate | Operational => {
                 self.deadline = now + self.active.cycle + self.soc_tolerance;
                 let verdict = self.supervision.on_soc(had_soa, self.round(), &mut self.counters);
-                self.end_cycle(verdict);
+                self.end_cycle(present, verdict);
             }
             _ => {}
         }
@@ -299,26 +298,29 @@ impl<A: Application> Node<A> {
                 // A driver that wakes late does not make up for it with a burst of losses.
                 self.deadline = now + self.active.cycle;
                 let verdict = self.supervision.on_lost_soc(&mut self.counters);
-                self.end_cycle(verdict);
+                self.end_cycle(now, verdict);
             }
             _ => (self.chain, self.deadline) = (Chain::default(), Instant::NEVER),
         }
     }
 
     #[inline]
-    fn end_cycle(&mut self, verdict: Result<(), ErrorCode>) {
-        if let Err(code) = verdict {
-            self.counters.fallbacks += 1;
-            self.report_own(code);
-            self.enter(PreOperational1);
-        } else if self.data.age(self.config.tolerated_losses, self.round(), &mut self.dictionary) {
-            self.tell_safe();
+    fn end_cycle(&mut self, now: Instant, verdict: Result<(), ErrorCode>) {
+        match verdict {
+            Ok(()) => self.watch_outputs(now),
+            Err(code) => self.fall_back(code),
         }
+    }
+
+    pub(super) fn fall_back(&mut self, code: ErrorCode) {
+        self.counters.fallbacks += 1;
+        self.report_own(code);
+        self.enter(PreOperational1);
     }
 
     /// The cycles from one PReq to the next.
     #[inline]
-    fn round(&self) -> u32 {
+    pub(super) fn round(&self) -> u32 {
         match (self.multiplexed || self.active.is_multiplexed, self.active.multiplex_cycles) {
             (false, _) => 1,
             (true, 0) => u8::MAX.into(),
@@ -328,7 +330,7 @@ impl<A: Application> Node<A> {
 
     /// Says whether the node answers.
     #[inline]
-    pub(super) fn on_preq(&mut self, now: Instant, preq: &Preq) -> bool {
+    pub(super) fn on_preq(&mut self, now: Instant, present: Instant, preq: &Preq) -> bool {
         match self.state {
             BasicEthernet => self.enter(PreOperational1),
             ReadyToOperate | Operational if preq.payload.len() > self.active.preq_limit.into() => {
@@ -340,29 +342,13 @@ impl<A: Application> Node<A> {
                 self.supervision.on_preq();
                 self.signalling.on_acknowledge(preq.exception_acknowledge);
                 let (ready, version, bytes) = (preq.ready, preq.pdo_version, preq.payload);
-                self.on_payload(Payload { source: NodeId::NONE, ready, version, bytes });
+                let payload =
+                    Payload { source: NodeId::NONE, received: now, ready, version, bytes };
+                self.on_payload(present, payload);
             }
             _ => {}
         }
-        self.is_polled()
-    }
-
-    #[inline]
-    pub(super) fn on_payload(&mut self, payload: Payload) {
-        if self.state != Operational {
-            return;
-        }
-        let effect = self.data.receive(payload, &mut self.dictionary);
-        self.counters.invalid_data += u64::from(effect.invalid);
-        if let Some(code) = effect.new_fault {
-            self.report_own(code);
-        }
-        if effect.made_safe {
-            self.tell_safe();
-        }
-        if effect.applied {
-            self.application.outputs(&self.dictionary, Outputs::Received(payload.source));
-        }
+        self.is_polled() && !self.is_stale(now, present)
     }
 
     /// Writes the node's PRes and returns its length.

@@ -7,6 +7,7 @@ mod address;
 mod data_type;
 mod device;
 mod entry;
+mod error_values;
 mod standard;
 
 use std::ops::{Range, RangeInclusive};
@@ -16,6 +17,7 @@ pub(crate) use address::hexadecimal;
 pub use data_type::DataType;
 pub use device::{Device, Field, NameError, Write};
 pub use entry::{Access, Entry, Limits, Mappable};
+pub use error_values::ErrorValue;
 pub use standard::GenericData;
 
 use crate::pdo;
@@ -32,7 +34,7 @@ pub struct Dictionary {
     /// Where each entry starts in [`Values::bytes`], and where the last one ends.
     starts: Box<[u32]>,
     present: Values,
-    /// What a reset loads: the defaults, until something is saved.
+    /// What a reset loads: the defaults, until something is saved. For an output, its safe value.
     stored: Values,
     changes: u64,
 }
@@ -128,6 +130,9 @@ impl Dictionary {
             (Address::STORE | Address::RESTORE_DEFAULTS, _) => return Err(AbortCode::NOT_STORED),
             _ => self.set(address, data)?,
         }
+        if let Ok(at) = self.device.position(address) {
+            self.take_error_value(at);
+        }
         self.changes += 1;
         Ok(())
     }
@@ -150,6 +155,24 @@ impl Dictionary {
     pub fn set_number(&mut self, address: Address, number: u64) {
         if let Ok(handle) = self.handle(address) {
             self.bytes_mut(handle).iter_mut().zip(number.to_le_bytes()).for_each(|(a, b)| *a = b);
+        }
+    }
+
+    /// What an output is without valid data: its CiA 401 error value, or else its default.
+    pub fn safe_number(&self, address: Address) -> Option<u64> {
+        let at = self.device.position(address).ok()?;
+        Some(little_endian(&self.stored.bytes[self.room(at)]))
+    }
+
+    /// If this entry is an error value, it becomes its output's safe value.
+    fn take_error_value(&mut self, at: usize) {
+        let output = ErrorValue::at(self.device.entries()[at].address)
+            .filter(|_| self.device.has_error_values())
+            .and_then(|error_value| self.device.position(error_value.output).ok());
+        let Some(output) = output else { return };
+        let (from, to) = (self.room(at), self.room(output));
+        if from.len() == to.len() {
+            self.stored.bytes[to].copy_from_slice(&self.present.bytes[from]);
         }
     }
 
@@ -176,7 +199,7 @@ impl Dictionary {
                 && value
                     .strip_prefix(&*entry.default)
                     .is_some_and(|rest| rest.iter().all(|b| *b == 0));
-            (!is_default).then_some((entry.address, value))
+            (!is_default && is_parameter(entry)).then_some((entry.address, value))
         })
     }
 
@@ -185,6 +208,7 @@ impl Dictionary {
         for (at, entry) in self.device.entries().iter().enumerate() {
             self.stored.put_default(at, self.room(at), entry);
         }
+        (0..self.starts.len() - 1).for_each(|at| self.take_error_value(at));
     }
 
     /// Gives these objects their stored values, or else their defaults.
@@ -195,6 +219,7 @@ impl Dictionary {
         let bytes = self.starts[first] as usize..self.starts[end] as usize;
         self.present.bytes[bytes.clone()].copy_from_slice(&self.stored.bytes[bytes]);
         self.present.lengths[first..end].copy_from_slice(&self.stored.lengths[first..end]);
+        (first..end).for_each(|at| self.take_error_value(at));
         self.changes += 1;
     }
 

@@ -77,6 +77,9 @@ impl Device {
                 );
             }
         }
+        let error_value = ("ErrorValue", U8, ReadWrite, 0);
+        let count = output_bytes.clamp(4, 254) as u8;
+        device.add_array(&member(0x6207, "ErrorValueOutput_AU8", error_value), count, Const);
         device
     }
 

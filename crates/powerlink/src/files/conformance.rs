@@ -7,7 +7,7 @@ use tactum_core::{Nanos, text};
 
 use super::layout::{ChannelSetting, configured_number};
 use crate::dictionary::{Address, DataType, Device, Dictionary, Entry, Write};
-use crate::network::{Network, Node, Schedule};
+use crate::network::{Draft, Network, Node, Schedule};
 use crate::pdo::{Flow, MAX_PAYLOAD, Mapping};
 use crate::wire::{AbortCode, NodeId};
 
@@ -147,6 +147,31 @@ pub fn configuration_problems(
         }
     }
     problems
+}
+
+/// Names the outputs that are not at their safe values when the managing node is gone.
+pub fn fallback_warning(draft: &Draft) -> Option<Problem> {
+    let fallbacks = draft.fallbacks();
+    let mut differing =
+        fallbacks.iter().filter_map(|each| Some((&each.safe, each.instead.as_ref()?)));
+    let ((safe, instead), others) = (differing.next()?, differing.count());
+    let entry = draft.node.device.as_ref().and_then(|device| device.entry(safe.address).ok());
+    let shown = |data: &[u8]| match entry {
+        Some(entry) => text::excerpt(&entry.data_type.show(data)).to_string(),
+        None => crate::dictionary::little_endian(data).to_string(),
+    };
+    let what = entry.map_or(safe.address.to_string(), describe);
+    let instead = if instead.is_empty() { "its own value".into() } else { shown(instead) };
+    let more = if others > 0 { format!(", and {others} more differ") } else { String::new() };
+    let cause = format!(
+        "node {}: when it is stopped or gets no data, {what} falls back to {instead}, not to the \
+         safe value {}{more}",
+        draft.node.id,
+        shown(&safe.data)
+    );
+    let fix =
+        "set the device's own fallback under `parameters` if it has one, or make `safe` agree";
+    Some((cause, fix.into()))
 }
 
 /// The largest payload that a device sends or receives.

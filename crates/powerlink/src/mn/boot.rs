@@ -31,7 +31,7 @@ impl ManagingNode {
         }
         (peer.mac, peer.found) = (Some(mac), Some(Found::new(mac, ident)));
         (peer.heard, peer.statuses_missed, peer.watch_due) = (self.now, 0, self.now);
-        if peer.activations == 0 {
+        if peer.activations == 0 && !peer.restored {
             self.emit(
                 index,
                 EventKind::Found { mac, vendor: ident.vendor, product: ident.product },
@@ -119,7 +119,7 @@ impl ManagingNode {
         self.note_state(index, state);
         let (starts, cycling) = (self.state == Operational, self.is_cycling());
         let peer = &mut self.peers[index];
-        let goal = peer.goal;
+        let goal = peer.aim();
         match (peer.step, state) {
             (Step::Running, Operational) | (Step::Stopped, Stopped) => self.pursue_goal(index),
             (Step::Configured, PreOperational2) if cycling => self.pursue_goal(index),
@@ -162,7 +162,7 @@ impl ManagingNode {
     pub(super) fn pursue_goal(&mut self, index: usize) {
         let peer = &self.peers[index];
         let is_proven = peer.reports >= SETTLING_CYCLES || !peer.is_isochronous();
-        match (peer.step, peer.goal) {
+        match (peer.step, peer.aim()) {
             (Step::Identified, goal) if goal != Goal::Identified => self.search(index, Nanos::ZERO),
             (Step::Configured, _) if peer.state != PreOperational2 => {}
             (Step::Configured | Step::Joining | Step::Ready | Step::Running, Goal::Stopped)
@@ -229,6 +229,7 @@ impl ManagingNode {
         self.search(index, pause);
         let peer = &mut self.peers[index];
         (peer.last_failure, peer.failures) = (Some(reason), peer.failures.saturating_add(1));
+        peer.restored = false;
         if !is_foreign && peer.goal != Goal::Identified {
             peer.command = Some((NmtCommand::ResetNode, Some(reason.code())));
             peer.counters.resets += 1;
@@ -262,8 +263,9 @@ impl ManagingNode {
             peer.losses.reset();
         }
         let peer = &mut self.peers[index];
-        peer.held |= peer.step == Step::Running;
-        (peer.step, peer.reports, peer.commanded) = (step, 0, None);
+        let is_barring = peer.barred && step == Step::Entering(PreOperational2);
+        let has_left = peer.step == Step::Running && !is_barring;
+        (peer.step, peer.reports, peer.commanded, peer.was_ready) = (step, 0, None, false);
         peer.invalidate(&mut self.image);
         if !peer.is_isochronous() {
             peer.watch_due = peer.watch_due.min(self.now);
@@ -271,13 +273,13 @@ impl ManagingNode {
         match step {
             Step::RaisingEr | Step::LoweringEr => peer.status_due = self.now,
             Step::Downloading(_) => self.transfers.downloads_due = true,
-            Step::Running => {
-                (peer.failures, peer.command) = (0, None);
-                if peer.held {
-                    self.emit(index, EventKind::Rejoined);
-                }
-            }
+            Step::Running => (peer.failures, peer.command) = (0, None),
             _ => {}
+        }
+        if has_left {
+            self.hold(index);
+        } else if self.peers[index].held && self.peers[index].is_up() {
+            self.emit(index, EventKind::Rejoined);
         }
     }
 

@@ -1,6 +1,6 @@
 //! Putting nodes into the PollResponse chain, one at a time: measure, compute, shift, add, verify.
 
-use tactum_core::Nanos;
+use tactum_core::{Instant, Nanos};
 
 use super::cycle::wire_time;
 use super::peer::{Peer, Step};
@@ -34,7 +34,8 @@ pub(super) struct Join {
     /// Those of the newcomer and of its successor, until the chain is known to fit.
     delays: [Nanos; 2],
     attempts: u8,
-    asked: bool,
+    /// Until when the answer to the last request is waited for.
+    asked: Option<Instant>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,24 +72,24 @@ impl ManagingNode {
             let newcomer = first_joining.filter(|&n| self.peers[n].step == Step::Joining)?;
             let delays = [Nanos::ZERO; 2];
             let join =
-                Join { newcomer, stage: Stage::Set(newcomer), delays, attempts: 0, asked: false };
+                Join { newcomer, stage: Stage::Set(newcomer), delays, attempts: 0, asked: None };
             match self.peers[..newcomer].iter().rposition(is_member) {
                 Some(first) => self.go_on(join, Stage::Overhear { first, second: newcomer }),
                 None => self.measure_successor(join),
             }
         }
-        self.join.map(|join| join.stage.target())
+        self.join.filter(|join| join.asked.is_none()).map(|join| join.stage.target())
     }
 
     pub(super) fn sync_request(&mut self, target: usize) -> SyncRequest {
         let peer = &mut self.peers[target];
         let mut request = SyncRequest { target_mac: peer.mac, ..SyncRequest::default() };
         let Some(join) = &mut self.join else { return request };
-        join.asked = true;
+        join.asked = Some(self.now + self.async_timeout);
         if join.stage == Stage::Set(target) {
             request.pres_time_first_ns = Some(nanoseconds(peer.link.planned));
             if target == join.newcomer {
-                request.fall_back_ns = Some(nanoseconds(self.period + peer.chain_patience));
+                request.fall_back_ns = Some(nanoseconds(self.period + peer.soc_tolerance));
                 (request.chaining, peer.link.may_answer) = (Some(true), true);
             }
         }
@@ -96,13 +97,13 @@ impl ManagingNode {
     }
 
     pub(super) fn on_sync_response(&mut self, index: usize, response: &SyncResponse) {
-        let is_awaited = |join: &Join| join.asked && join.stage.target() == index;
+        let is_awaited = |join: &Join| join.asked.is_some() && join.stage.target() == index;
         let Some(mut join) = self.join.filter(is_awaited) else { return };
         let planned = self.peers[index].link.planned;
         match join.stage {
             Stage::Overhear { first, second } => {
                 self.join =
-                    Some(Join { stage: Stage::Measure { first, second }, asked: false, ..join });
+                    Some(Join { stage: Stage::Measure { first, second }, asked: None, ..join });
             }
             Stage::Measure { first, second } if response.sync_node == self.peers[first].node.id => {
                 let is_newcomer = second == join.newcomer;
@@ -110,7 +111,7 @@ impl ManagingNode {
                 if is_newcomer { self.measure_successor(join) } else { self.compute(join) }
             }
             Stage::Set(_) => {
-                self.join = Some(Join { stage: Stage::Verify(index), asked: false, ..join })
+                self.join = Some(Join { stage: Stage::Verify(index), asked: None, ..join })
             }
             Stage::Verify(_)
                 if response.chaining
@@ -126,7 +127,9 @@ impl ManagingNode {
                 }
             }
             // It is tried again when the slot is next given out.
-            Stage::Measure { .. } | Stage::Verify(_) => {}
+            Stage::Measure { .. } | Stage::Verify(_) => {
+                self.join = Some(Join { asked: Some(self.now), ..join });
+            }
         }
     }
 
@@ -141,17 +144,18 @@ impl ManagingNode {
     }
 
     fn go_on(&mut self, join: Join, stage: Stage) {
-        self.join = Some(Join { stage, attempts: 0, asked: false, ..join });
+        self.join = Some(Join { stage, attempts: 0, asked: None, ..join });
     }
 
     pub(super) fn retry_unanswered_join(&mut self) {
-        let Some(join) = self.join.filter(|join| join.asked) else { return };
+        let is_over = |join: &Join| join.asked.is_some_and(|until| self.now >= until);
+        let Some(join) = self.join.filter(is_over) else { return };
         let stage = match join.stage {
             Stage::Measure { first, second } => Stage::Overhear { first, second },
             Stage::Verify(target) => Stage::Set(target),
             again @ (Stage::Overhear { .. } | Stage::Set(_)) => again,
         };
-        self.join = Some(Join { stage, attempts: join.attempts + 1, asked: false, ..join });
+        self.join = Some(Join { stage, attempts: join.attempts + 1, asked: None, ..join });
         if join.attempts >= ATTEMPTS {
             // A member that is merely measured against goes on running.
             let is_set = matches!(stage, Stage::Set(_));

@@ -3,6 +3,7 @@
 use tactum_core::port::Port;
 use tactum_core::{Instant, Nanos};
 
+use super::peer::Peer;
 use super::slot::Invited;
 use super::{EventKind, ManagingNode};
 use crate::network::{Network, Schedule};
@@ -46,6 +47,8 @@ pub(super) struct Cycle {
     queued: Option<Instant>,
     /// If it overruns, then not because it holds too much.
     pub excused: bool,
+    /// The last one did, and had no asynchronous slot. This one then waits only briefly for nodes
+    /// that have been silent, or a long timeout would keep the slot from everybody for good.
     overran: bool,
     /// Requests of this phase that have had no answer.
     pub awaited: usize,
@@ -116,6 +119,9 @@ impl ManagingNode {
             self.listen();
         } else if self.is_cycling() {
             self.counters.skipped += skipped;
+            if skipped > 0 {
+                self.hold_starved(now - deadline + self.period * (skipped as i64 + 1));
+            }
             self.cycle.elapsed = self.cycle.elapsed.wrapping_add(skipped);
             self.send_soc(deadline, out);
             if self.state != NmtState::Operational {
@@ -150,6 +156,15 @@ impl ManagingNode {
             Phase::Polling { .. } | Phase::Chain { asleep: None, .. } => true,
             Phase::Async { invited, .. } => invited.is_some() && !self.is_cycling(),
             Phase::Idle | Phase::AfterSoc { .. } | Phase::Chain { .. } => false,
+        }
+    }
+
+    /// The node whose answer to a PReq is being waited for, by its place in the network.
+    #[inline]
+    pub fn polled(&self) -> Option<usize> {
+        match self.phase {
+            Phase::Polling { index, .. } if self.cycle.awaited > 0 => Some(index),
+            _ => None,
         }
     }
 
@@ -240,11 +255,14 @@ impl ManagingNode {
 
         // The wait for members ends with their answers. Those on their way in or out get a pause.
         let (mut timeout, mut pause) = (None, None);
+        let is_silent = |peer: &Peer| peer.link.time.is_some() && peer.poll.is_suspicious();
+        let hurries = self.cycle.overran && self.peers.iter().any(is_silent);
+        let most = if hurries { self.period / 4 } else { Nanos(i64::MAX) };
         for peer in &self.peers {
             let Some(start) = peer.link.latest() else { continue };
             let end = ahead + start + wire_time(peer.node.pres_limit);
             match peer.link.time {
-                Some(_) => timeout = timeout.max(Some(end + peer.node.pres_timeout)),
+                Some(_) => timeout = timeout.max(Some(end + peer.node.pres_timeout.min(most))),
                 None => pause = pause.max(Some(end.min(self.period * 7 / 8))),
             }
         }
@@ -266,7 +284,11 @@ impl ManagingNode {
         let Some(index) = (first..self.peers.len()).find(|&index| self.is_polled_now(index)) else {
             return self.give_slot(out);
         };
+        let share = self.period / 2 / self.peers.len() as i64;
         let peer = &mut self.peers[index];
+        let hurries = self.cycle.overran && peer.poll.is_suspicious();
+        let timeout =
+            if hurries { share.min(peer.node.pres_timeout) } else { peer.node.pres_timeout };
         let preq = Preq {
             multiplexed: peer.node.schedule != Schedule::Polled,
             exception_acknowledge: peer.acknowledged,
@@ -278,7 +300,7 @@ impl ManagingNode {
         let fill = |payload: &mut [u8]| self.outputs.fill(peer, &self.image, payload);
         self.sender.send_payload(out, to, Body::Preq(preq), peer.node.preq_limit, fill);
         let frames = ahead + wire_time(peer.node.preq_limit) + wire_time(peer.node.pres_limit);
-        let until = self.now + frames + peer.node.pres_timeout;
+        let until = self.now + frames + timeout;
         peer.poll.ask(self.now, until);
         (self.phase, self.cycle.awaited) = (Phase::Polling { index, until }, 1);
     }

@@ -32,6 +32,11 @@ pub enum EventKind {
     Configured {
         writes: usize,
     },
+    /// A write that the boot can do without.
+    Refused {
+        address: Address,
+        abort: AbortCode,
+    },
     Chained {
         time: Nanos,
     },
@@ -44,6 +49,13 @@ pub enum EventKind {
     },
     /// It runs again, with safe outputs.
     Rejoined,
+    /// It is held, since the managing node stalled for longer than it may go without outputs.
+    Starved {
+        gap: Nanos,
+        limit: Nanos,
+    },
+    /// It is held, since this node, which it listens to, has called its inputs invalid.
+    SourceInvalid(NodeId),
     ErrorEntry(ErrorEntry),
     NmtRequest {
         command: NmtCommand,
@@ -196,6 +208,22 @@ impl fmt::Display for EventKind {
                 write!(f, "found at {mac}, vendor {vendor:#010x}, product {product:#010x}")
             }
             Self::Configured { writes } => write!(f, "configured with {writes} writes"),
+            Self::Refused { address, abort } => {
+                let loss = match address {
+                    Address::RESTORE_DEFAULTS => "keeps its present parameters",
+                    Address::STORE => "does not store its configuration",
+                    _ => "will use its own value, not the safe one, when it gets no data",
+                };
+                write!(f, "{loss}: writing {address} failed: {abort}")
+            }
+            Self::Starved { gap, limit } => write!(
+                f,
+                "got no outputs for {gap}, and may go {limit} without; they stay safe until \
+                 acknowledged"
+            ),
+            Self::SourceInvalid(source) => {
+                write!(f, "its data from node {source} is invalid; it waits until acknowledged")
+            }
             Self::Chained { time } => write!(f, "joined the chain at {time}"),
             Self::PresLost => f.write_str("PRes lost"),
             Self::Failed { reason, pause } => write!(f, "{reason}; trying again in {pause}"),

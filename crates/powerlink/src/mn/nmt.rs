@@ -135,7 +135,7 @@ impl ManagingNode {
     }
 
     fn start_by_broadcast(&mut self) {
-        let all_may = self.configured().iter().all(|peer| peer.goal == Goal::Operational);
+        let all_may = self.configured().iter().all(|peer| peer.aim() == Goal::Operational);
         if self.startup.start_by_broadcast
             && all_may
             && self.queue_command(NodeId::BROADCAST, NmtCommand::StartNode).is_ok()
@@ -183,6 +183,6 @@ fn is_needed(peer: &Peer) -> bool {
 fn is_under_way(peer: &Peer) -> bool {
     let is_awaited = matches!(peer.step, Step::Resting | Step::Searching)
         && peer.failures == 0
-        && (peer.idents_missed < 2 || peer.activations > 0);
+        && (peer.idents_missed < 2 || peer.activations > 0 || peer.restored);
     is_awaited || peer.step.is_being_configured()
 }

@@ -1,15 +1,18 @@
 //! What goes to the plant. An output is other than safe only while the network is armed and its
 //! node is Operational and has not left that state since it was last acknowledged.
+//!
+//! Cross traffic passes the managing node by, so its listeners are kept in ReadyToOperate on the
+//! same terms, and also while a node that they listen to is held.
 
-use tactum_core::Instant;
 use tactum_core::port::Port;
 use tactum_core::signal::{Direction, ProcessImage, SignalId, Value};
+use tactum_core::{Instant, Nanos};
 
 use super::peer::{Peer, Step};
 use super::{EventKind, ManagingNode, RequestError};
 use crate::network::Schedule;
 use crate::pdo::SignalPlan;
-use crate::wire::{NmtCommand, NodeId};
+use crate::wire::{NmtCommand, NmtState, NodeId};
 
 pub(super) const FORCES: usize = 64;
 /// Safe outputs are sent this often before the nodes are stopped, in case a frame is lost.
@@ -77,6 +80,7 @@ impl ManagingNode {
             return Err(RequestError::Stopping);
         } else if !std::mem::replace(&mut self.outputs.armed, true) {
             self.announce(EventKind::Armed(true));
+            self.bar_listeners();
         }
         Ok(())
     }
@@ -86,6 +90,7 @@ impl ManagingNode {
         self.outputs.forces.clear();
         if std::mem::take(&mut self.outputs.armed) {
             self.announce(EventKind::Armed(false));
+            self.bar_listeners();
         }
     }
 
@@ -93,8 +98,66 @@ impl ManagingNode {
     /// were. A node that is not back yet stays held, or it would start by itself later.
     pub fn acknowledge(&mut self, node: NodeId) -> usize {
         let is_meant = |peer: &&mut Peer| node == NodeId::BROADCAST || node == peer.node.id;
-        let back = self.peers.iter_mut().filter(is_meant).filter(|peer| peer.step == Step::Running);
-        back.map(|peer| usize::from(std::mem::take(&mut peer.held))).sum()
+        let back = self.peers.iter_mut().filter(is_meant).filter(|peer| peer.is_up());
+        let count = back.map(|peer| usize::from(std::mem::take(&mut peer.held))).sum();
+        if count > 0 {
+            self.bar_listeners();
+        }
+        count
+    }
+
+    pub(super) fn hold(&mut self, index: usize) {
+        if !std::mem::replace(&mut self.peers[index].held, true) {
+            self.bar_listeners();
+        }
+    }
+
+    /// The node has called its inputs invalid, and so made safe what others take from them.
+    pub(super) fn hold_listeners(&mut self, index: usize) {
+        let source = self.peers[index].node.id;
+        for listener in 0..self.visitor() {
+            let peer = &self.peers[listener];
+            if peer.is_trusted() && peer.node.listens_to.contains(&source) {
+                self.emit(listener, EventKind::SourceInvalid(source));
+                self.hold(listener);
+            }
+        }
+    }
+
+    /// No cycle has begun for `gap`. A node that rides that out is not to go on as if there had
+    /// been none.
+    pub(super) fn hold_starved(&mut self, gap: Nanos) {
+        for index in 0..self.visitor() {
+            let peer = &self.peers[index];
+            let (limit, is_driven) = (peer.longest_gap, !peer.node.outputs.is_empty());
+            if self.outputs.armed && is_driven && peer.is_trusted() && gap > limit {
+                self.emit(index, EventKind::Starved { gap, limit });
+                self.hold(index);
+            }
+        }
+    }
+
+    /// Of the nodes that this one listens to, the first that is held.
+    pub(super) fn held_source(&self, peer: &Peer) -> Option<NodeId> {
+        let is_held = |id: &NodeId| self.index_of(*id).is_some_and(|at| self.peers[at].held);
+        peer.node.listens_to.iter().copied().find(is_held)
+    }
+
+    fn bar_listeners(&mut self) {
+        for index in 0..self.visitor() {
+            let peer = &self.peers[index];
+            let barred = !peer.node.listens_to.is_empty()
+                && (!self.outputs.armed || peer.held || self.held_source(peer).is_some());
+            let peer = &mut self.peers[index];
+            if std::mem::replace(&mut peer.barred, barred) == barred {
+                continue;
+            }
+            let is_starting = peer.step == Step::Entering(NmtState::Operational);
+            if barred && is_starting && peer.commanded.is_none() {
+                (peer.step, peer.command) = (Step::Ready, None);
+            }
+            self.pursue_goal(index);
+        }
     }
 
     /// Sends `value` in place of the image's from the next cycle on. It needs the network armed,

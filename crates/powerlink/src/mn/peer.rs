@@ -10,7 +10,7 @@ use super::slot::CLASSES;
 use super::{Found, NodeCounters, Reason, ResponseTimes};
 use crate::dictionary::Write;
 use crate::network::{Network, Node, NodePlans, Schedule, Stamp};
-use crate::threshold::ThresholdCounter;
+use crate::threshold::{ThresholdCounter, longest_gap};
 use crate::wire::{Address, ErrorCode, NmtCommand, NmtState, NodeId, Pending};
 
 /// How far its boot has come.
@@ -57,7 +57,9 @@ pub(super) struct Peer {
     pub hears_mn: bool,
     /// Its configuration holds the stamp that it is then expected to report.
     pub is_stamped: bool,
-    pub chain_patience: Nanos,
+    pub soc_tolerance: Nanos,
+    /// How long it may go without its outputs.
+    pub longest_gap: Nanos,
 
     pub step: Step,
     pub goal: Goal,
@@ -72,6 +74,12 @@ pub(super) struct Peer {
     /// Since it last ran.
     pub failures: u32,
     pub held: bool,
+    /// It takes data from other nodes, which only keeping it out of Operational can prevent.
+    pub barred: bool,
+    /// It has called its inputs valid since it last started.
+    pub was_ready: bool,
+    /// It has been told to load its defaults, and reset, for the download that is due.
+    pub restored: bool,
     pub conflict_reported: bool,
 
     pub command: Option<(NmtCommand, Option<ErrorCode>)>,
@@ -143,6 +151,23 @@ impl Peer {
             let micros = (network.cycle.0 / 1000) as u32;
             node.writes.insert(0, Write::new(Address::CYCLE, micros.to_le_bytes()));
         }
+        if node.stores && node.can_write(Address::RESTORE_DEFAULTS) {
+            node.writes.insert(0, Write::new(Address::RESTORE_DEFAULTS, *b"load"));
+            node.optional_writes.push(Address::RESTORE_DEFAULTS);
+        }
+        if node.stores && node.can_write(Address::STORE) {
+            node.writes.push(Write::new(Address::STORE, *b"save"));
+            node.optional_writes.push(Address::STORE);
+        }
+        let soc_tolerance =
+            Nanos(node.setting(Address::SOC_TOLERANCE).unwrap_or(100_000) as u32 as i64);
+        let thresholds = [Address::LOST_SOC_THRESHOLD, Address::LOST_PREQ_THRESHOLD].map(|at| {
+            node.setting(at).map_or(ThresholdCounter::DEFAULT_THRESHOLD, |number| number as u32)
+        });
+        let round = match node.schedule {
+            Schedule::Multiplexed(_) => network.cycle * network.multiplex_cycles.into(),
+            _ => network.cycle,
+        };
         let written = |address| node.written(address).map(Write::number);
         let names_mn = |write: &Write| {
             let is_receive_channel = write.address.index >> 8 == 0x14 && write.address.sub == 1;
@@ -160,8 +185,8 @@ impl Peer {
         Self {
             hears_mn: node.schedule == Schedule::Chained || node.writes.iter().any(names_mn),
             is_stamped: node.stamp.is_some_and(is_written),
-            chain_patience: Nanos(written(Address::SOC_TOLERANCE).unwrap_or(100_000) as i64)
-                .max(network.chain_patience),
+            soc_tolerance,
+            longest_gap: longest_gap(thresholds, round, soc_tolerance),
             step: Step::Searching,
             goal,
             state: NmtState::Off,
@@ -171,6 +196,9 @@ impl Peer {
             commanded: None,
             failures: 0,
             held: false,
+            barred: !node.listens_to.is_empty(),
+            was_ready: false,
+            restored: false,
             conflict_reported: false,
             command: None,
             pending: Pending::default(),
@@ -223,6 +251,17 @@ impl Peer {
             }
             step => step == Step::Joining,
         }
+    }
+
+    /// How far it may be taken at present.
+    #[inline]
+    pub fn aim(&self) -> Goal {
+        if self.barred { self.goal.min(Goal::ReadyToOperate) } else { self.goal }
+    }
+
+    /// It runs, or would if it were not barred.
+    pub fn is_up(&self) -> bool {
+        self.step == Step::Running || (self.step == Step::Ready && self.aim() != self.goal)
     }
 
     /// Its outputs may be other than safe.

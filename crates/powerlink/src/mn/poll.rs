@@ -31,6 +31,11 @@ pub(super) struct Poll {
 
 impl Poll {
     #[inline]
+    pub fn is_suspicious(&self) -> bool {
+        self.missed_in_a_row >= SUSPICIOUS
+    }
+
+    #[inline]
     pub fn ask(&mut self, now: Instant, until: Instant) {
         if self.doubted && self.answers == 1 {
             self.owed = 0;
@@ -76,7 +81,7 @@ impl ManagingNode {
         peer.counters.pres_lost += 1;
         peer.poll.missed_in_a_row = peer.poll.missed_in_a_row.saturating_add(1);
         peer.reports = 0;
-        if peer.poll.missed_in_a_row >= SUSPICIOUS {
+        if peer.poll.is_suspicious() {
             peer.watch_due = peer.watch_due.min(self.now);
         }
         if peer.losses.error() {
@@ -134,14 +139,18 @@ impl ManagingNode {
             peer.status_due = self.now;
         }
         let is_operational = pres.state == NmtState::Operational;
-        if !(is_operational && peer.step == Step::Running && peer.goal == Goal::Operational) {
+        if !(is_operational && peer.step == Step::Running && peer.aim() == Goal::Operational) {
             self.on_report(index, pres.state);
         }
         let peer = &mut self.peers[index];
         if pres.ready && is_operational && peer.step == Step::Running {
             peer.inputs_valid = peer.plans.inputs.unpack(pres.payload, &mut self.image).is_ok();
+            peer.was_ready = true;
         } else {
             peer.invalidate(&mut self.image);
+            if std::mem::take(&mut peer.was_ready) {
+                self.hold_listeners(index);
+            }
         }
     }
 }

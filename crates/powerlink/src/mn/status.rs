@@ -140,6 +140,20 @@ pub enum NodeWait {
     /// It was taken as far as it was asked to be.
     Command,
     Acknowledgement,
+    /// It takes data straight from other nodes, and stays ReadyToOperate until then.
+    Arming,
+    /// The same, until the return of this one of them is acknowledged.
+    Source(NodeId),
+}
+
+impl NodeWait {
+    /// Its boot is over: it runs, or waits only for a person.
+    pub const fn is_booted(self) -> bool {
+        matches!(
+            self,
+            Self::Nothing | Self::Command | Self::Acknowledgement | Self::Arming | Self::Source(_)
+        )
+    }
 }
 
 impl Found {
@@ -194,6 +208,19 @@ impl ManagingNode {
             all.resets += counters.resets;
         }
         all
+    }
+
+    /// Grows as the nodes' boots go on, and falls when one starts again.
+    pub fn progress(&self) -> u64 {
+        let of_node = |peer: &Peer| {
+            let writes = match peer.step {
+                Step::Downloading(done) => done,
+                _ if peer.activations > 0 || peer.step.is_configured() => peer.node.writes.len(),
+                _ => 0,
+            };
+            u64::from(peer.step.progress()) + writes as u64
+        };
+        self.configured().iter().map(of_node).sum()
     }
 
     /// Of each node in ascending order of their ids, with whether it is in the chain.
@@ -261,6 +288,12 @@ impl ManagingNode {
             Step::Configured => NodeWait::State(NmtState::PreOperational2),
             Step::Joining => NodeWait::Chain,
             Step::Entering(state) => NodeWait::State(state),
+            Step::Ready if peer.is_up() => match self.held_source(peer) {
+                _ if self.state != NmtState::Operational => NodeWait::Network,
+                _ if peer.held => NodeWait::Acknowledgement,
+                Some(source) => NodeWait::Source(source),
+                None => NodeWait::Arming,
+            },
             Step::Ready if peer.goal == Goal::Operational => NodeWait::Network,
             Step::Ready => NodeWait::Command,
             Step::Running if peer.held => NodeWait::Acknowledgement,
@@ -283,7 +316,7 @@ impl ManagingNode {
         let waits = self.configured().iter().map(|peer| (peer, self.wait_of(peer)));
         let behind = waits
             .filter(|(_, wait)| !matches!(wait, NodeWait::Nothing | NodeWait::Network))
-            .min_by_key(|(peer, _)| (!peer.node.mandatory, peer.step.progress()));
+            .min_by_key(|(peer, _)| (!peer.node.mandatory, peer.is_up(), peer.step.progress()));
         match behind {
             Some((peer, wait)) if peer.node.mandatory => NetworkWait::Node(peer.node.id, wait),
             _ if self.state == NmtState::ReadyToOperate && !self.startup.automatic => {
@@ -333,6 +366,8 @@ impl fmt::Display for NodeWait {
             Self::State(state) => write!(f, "waiting for it to report {state}"),
             Self::Command => f.write_str("waiting for an NMT command"),
             Self::Acknowledgement => f.write_str("outputs safe until its return is acknowledged"),
+            Self::Arming => f.write_str("takes data from other nodes, so it starts once armed"),
+            Self::Source(node) => write!(f, "takes data from node {node}, which is held"),
         }
     }
 }

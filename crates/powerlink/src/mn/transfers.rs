@@ -5,9 +5,10 @@ use tactum_core::{Instant, Nanos};
 
 use super::peer::Step;
 use super::{EventKind, ManagingNode, Reason, RequestError};
+use crate::dictionary::Write;
 use crate::network::Network;
 use crate::sdo::{Client, Failure, Objects, Refusal, Server, Settings};
-use crate::wire::{AbortCode, Address, Body, NmtState, NodeId, Pending, Sdo};
+use crate::wire::{AbortCode, Address, Body, NmtCommand, NmtState, NodeId, Pending, Sdo};
 
 /// Nodes that are configured at once.
 const DOWNLOADS: usize = 8;
@@ -200,7 +201,7 @@ impl ManagingNode {
                 (None, Some(session)) => {
                     self.transfers.sessions[session].client.reset();
                     self.transfers.sessions[session].peer = Some(index);
-                    self.write_next(session, index, 0);
+                    self.write_next(session, index, self.peers[index].restored.into());
                 }
                 (None | Some(USER), _) => self.transfers.downloads_due = true,
                 (Some(_), _) => {}
@@ -211,8 +212,22 @@ impl ManagingNode {
     fn serve_download(&mut self, session: usize, index: usize) {
         let client = &mut self.transfers.sessions[session].client;
         client.on_time(self.now);
+        let node = &self.peers[index].node;
+        let is_restore = |write: &Write| write.address == Address::RESTORE_DEFAULTS;
+        let restores = node.stores && node.writes.first().is_some_and(is_restore);
         match (self.peers[index].step, client.take_outcome().map(|outcome| outcome.map(|_| ()))) {
+            (Step::Downloading(0), Some(Ok(()))) if restores => {
+                // The defaults are loaded by a reset.
+                self.reset(index, NmtCommand::ResetNode);
+                self.peers[index].restored = true;
+            }
             (Step::Downloading(done), Some(Ok(()))) => self.write_next(session, index, done + 1),
+            (Step::Downloading(done), Some(Err(Failure { address, code })))
+                if code != AbortCode::TIMEOUT && node.optional_writes.contains(&address) =>
+            {
+                self.emit(index, EventKind::Refused { address, abort: code });
+                self.write_next(session, index, done + 1);
+            }
             (_, Some(Err(Failure { address, code }))) => {
                 self.fail(index, Reason::Download { address, abort: code });
             }
@@ -225,7 +240,7 @@ impl ManagingNode {
         let (client, peer) = (&mut self.transfers.sessions[session].client, &mut self.peers[index]);
         let Some(write) = peer.node.writes.get(done) else {
             client.close();
-            peer.step = Step::Activating;
+            (peer.step, peer.restored) = (Step::Activating, false);
             return self.emit(index, EventKind::Configured { writes: done });
         };
         peer.step = Step::Downloading(done);

@@ -3,6 +3,7 @@
 use tactum_core::Nanos;
 use tactum_core::signal::Value;
 
+use super::fallback::Fallback;
 use super::{Network, Node, Schedule};
 use crate::dictionary::{Address, GenericData, Write};
 use crate::pdo::{Flow, MAX_PAYLOAD, MIN_PAYLOAD_LIMIT, Mapping, Signal};
@@ -26,6 +27,8 @@ pub(crate) struct Draft {
     pub soc_tolerance: Option<Nanos>,
     /// For lost SoC, SoA and PReq.
     pub threshold: u32,
+    /// It has no device file, but is said to be a CiA 401 device.
+    pub is_generic: bool,
 }
 
 /// What a listener has to know about a PRes.
@@ -59,11 +62,13 @@ impl Draft {
             parameters,
             soc_tolerance: None,
             threshold: 80,
+            is_generic: false,
         }
     }
 
     /// Maps the bytes of a generic device, as the signals `in1`, `out1` and so on.
     pub fn map_bytes(&mut self, data: GenericData) {
+        self.is_generic |= data.flow == Flow::Receive;
         let (word, mappings, signals) = match data.flow {
             Flow::Transmit => ("in", &mut self.transmit, &mut self.node.inputs),
             Flow::Receive => ("out", &mut self.receive, &mut self.node.outputs),
@@ -120,10 +125,19 @@ impl Draft {
             }
         }
         let settings = self.settings(network, senders);
-        let all = [disable, settings, parameters.clone(), map, enable].concat();
+        let (mut error_values, mut untold_safe_values) = (Vec::new(), Vec::new());
+        for Fallback { safe, writes, instead } in self.fallbacks() {
+            error_values.extend(writes);
+            untold_safe_values.extend(instead.map(|_| safe));
+        }
+        // Only a device file can tell whether it has them.
+        let guessed = error_values.iter().filter(|_| node.device.is_none());
+        let optional_writes = guessed.map(|write| write.address).collect();
+        let all = [disable, settings, parameters.clone(), error_values, map, enable].concat();
         let writes = all.into_iter().filter(|write| node.can_write(write.address)).collect();
         let listens_to = cross_traffic.iter().map(|(id, _)| *id).collect();
-        let mut node = Node { writes, listens_to, ..self.node };
+        let mut node =
+            Node { writes, optional_writes, untold_safe_values, listens_to, ..self.node };
         node.renew_stamp();
         node
     }

@@ -2,6 +2,7 @@
 
 mod budget;
 mod derive;
+mod fallback;
 mod image;
 mod node;
 mod simulated;
@@ -35,9 +36,6 @@ pub struct Network {
     pub sdo_timeout: Nanos,
     /// For cycle overruns (1C02/3). An error counts 8 and a clean cycle -1; 0 switches it off.
     pub overrun_threshold: u32,
-    /// The least gap in the SoCs that a booting node sits out before it leaves the chain again,
-    /// however small its SoC tolerance.
-    pub chain_patience: Nanos,
     pub startup: Startup,
     /// The payload limit of PResMN, if the managing node sends one.
     pub pres_mn_limit: Option<u16>,
@@ -90,7 +88,6 @@ impl Network {
             multiplex_cycles: 0,
             sdo_timeout: Nanos::from_secs(15),
             overrun_threshold: 40,
-            chain_patience: Nanos::ZERO,
             startup: Startup {
                 listen: Nanos::from_millis(200).max(cycle * 3),
                 pre_operational_1_timeout: Nanos::from_millis(500),

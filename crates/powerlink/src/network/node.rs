@@ -33,6 +33,12 @@ pub struct Node {
     pub stamp: Option<Stamp>,
     /// Its configuration, in the order of writing. The stamp is among them.
     pub writes: Vec<Write>,
+    /// Those of `writes` that it may refuse without failing its boot.
+    pub optional_writes: Vec<Address>,
+    /// A download begins with restoring its defaults (1011), and ends with storing (1010).
+    pub stores: bool,
+    /// The safe values of the output entries that its configuration cannot tell it.
+    pub untold_safe_values: Vec<Write>,
     /// In its PRes.
     pub inputs: Vec<Signal>,
     /// In PResMN if it is chained, and otherwise in its PReq.
@@ -89,6 +95,9 @@ impl Node {
             loss_threshold: 40,
             stamp: None,
             writes: Vec::new(),
+            optional_writes: Vec::new(),
+            stores: false,
+            untold_safe_values: Vec::new(),
             inputs: Vec::new(),
             outputs: Vec::new(),
             listens_to: Vec::new(),
@@ -99,6 +108,12 @@ impl Node {
     /// The last value that its configuration gives an entry.
     pub fn written(&self, address: Address) -> Option<&Write> {
         self.writes.iter().rfind(|write| write.address == address)
+    }
+
+    /// What an entry holds once the node is configured, where that is known.
+    pub fn setting(&self, address: Address) -> Option<u64> {
+        let default = || self.device.as_ref()?.default_number(address);
+        self.written(address).map(Write::number).or_else(default)
     }
 
     /// Changes or adds a write, and renews the stamp. An entry that its device lacks, or does not

@@ -19,6 +19,9 @@ impl Node {
                 device.set_default(address, &data);
             }
         }
+        for Write { address, data } in &self.untold_safe_values {
+            device.set_default(*address, data);
+        }
         let Identity { device_type, vendor, product, revision, serial } = self.identity;
         let mut features = device.default_number(Address::FEATURES).unwrap_or(0) as u32;
         features |= match self.schedule {

@@ -122,7 +122,7 @@ impl Channel {
         Ok(())
     }
 
-    /// Returns the mapped entries to their defaults, which are a node's safe values.
+    /// Returns the mapped entries to their [safe values](Dictionary::safe_number).
     pub fn make_safe(&self, dictionary: &mut Dictionary) {
         let (memory, defaults) = dictionary.memory_mut();
         for run in &self.runs[..self.used] {

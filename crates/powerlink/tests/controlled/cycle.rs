@@ -88,8 +88,8 @@ fn outputs_turn_safe_whenever_valid_data_ends() {
         ("other version", |bench| preq(bench, true, 0x10, &[9])),
         ("too short", |bench| preq(bench, true, 0, &[])),
         ("over the limit", |bench| preq(bench, true, 0, &[9; 37])),
-        ("no PReq", |bench| bench.cycles(3)),
-        ("silence", |bench| drop(bench.wait(CYCLE * 4))),
+        ("no PReq", |bench| bench.cycles(102)),
+        ("silence", |bench| drop(bench.wait(CYCLE * 102))),
         ("stopped", |bench| bench.command(ONE, NmtCommand::StopNode)),
         ("paused", |bench| bench.command(ONE, NmtCommand::EnterPreOperational2)),
         ("reset", |bench| bench.command(ONE, NmtCommand::ResetConfiguration)),
@@ -105,6 +105,8 @@ fn outputs_turn_safe_whenever_valid_data_ends() {
         assert_eq!(bench.output(ONE), 7);
         cause(&mut bench);
         assert_eq!((bench.output(ONE), bench.node(ONE).counters().made_safe), (0, 1), "{name}");
+        bench.poll(ONE, &[7]);
+        assert_eq!(bench.output(ONE) == 7, name == "RD clear", "{name} is latched");
     }
 }
 
@@ -173,8 +175,10 @@ fn cross_traffic_comes_from_the_wire_and_from_within_the_group() {
     let data = Pres { ready: true, payload: &[9], ..Pres::default() };
     bench.send_from(stranger, NodeId::BROADCAST, Body::Pres(data));
     assert_eq!([1, 2, 3].map(|id| bench.output(NodeId(id))), [7, 7, 9]);
-    bench.cycles(3);
+    bench.cycles(4);
     assert_eq!([2, 3].map(|id| bench.output(NodeId(id))), [0, 0]);
+    bench.send_from(stranger, NodeId::BROADCAST, Body::Pres(data));
+    assert_eq!(bench.output(NodeId(3)), 0, "it must be started anew");
 }
 
 #[test]

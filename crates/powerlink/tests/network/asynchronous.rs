@@ -182,3 +182,49 @@ fn arp_and_sdo_over_udp_pass_through_the_slot() {
     let reply = ask(&[&mac(7).0[..], &MN_MAC.0, &ip, &own, &its, &udp, &open].concat());
     assert_eq!(reply[42..48], [6, 0, 0, 5, 1, 1]);
 }
+
+#[test]
+fn a_node_reads_and_writes_other_nodes_and_the_managing_node() {
+    let (domain, value) = (Address::new(0x2000, 0), [7; 1800]);
+    let mut network = tolerant(mixed());
+    network.nodes[3].configure(Write::new(domain, [1; 1800]));
+    for mut rig in [Rig::new(&network).armed(), Rig::grouped(&network).armed()] {
+        rig.hub.set_faults(Faults { loss: 0.01, duplication: 0.05, ..WIRE });
+        let mut ask = |client: u8, node: u8, address, value: Option<&[u8]>| {
+            let (now, node) = (rig.now(), NodeId(node));
+            match value {
+                Some(value) => rig.cn(client).sdo_write(now, node, address, value).unwrap(),
+                None => rig.cn(client).sdo_read(now, node, address).unwrap(),
+            }
+            loop {
+                rig.run(ms(1));
+                let now = rig.now();
+                if let Some(outcome) = rig.cn(client).take_sdo_outcome(now) {
+                    break outcome.map(<[u8]>::to_vec).map_err(|failure| failure.code);
+                }
+            }
+        };
+        assert_eq!(ask(1, 4, domain, Some(&value)), Ok(vec![]));
+        assert_eq!(ask(7, 4, domain, None), Ok(value.into()));
+        assert_eq!(ask(4, 7, domain, None), Err(AbortCode::NO_SUCH_OBJECT));
+        assert_eq!(ask(1, 240, Address::DEVICE_NAME, None), Ok(b"tactum MN".into()));
+        assert_eq!(rig.read(1, Address::NODE_ID), Ok(vec![1]));
+    }
+}
+
+#[test]
+fn a_stored_configuration_starts_from_the_defaults_and_outlasts_a_reset() {
+    let mut network = uniform(1, false);
+    network.nodes[0].stores = true;
+    let mut node = stand_in(&network.nodes[0]);
+    node.restore(&[Write::new(Address::SDO_TIMEOUT, 999_u32.to_le_bytes())]).unwrap();
+    let mut rig = Rig::alone(&network, 1);
+    rig.plug(node);
+    rig.boot();
+    assert_eq!(rig.cn(1).dictionary().number(Address::SDO_TIMEOUT), Some(15_000));
+    rig.mn.command(NodeId(1), NmtCommand::ResetNode).unwrap();
+    rig.run(ms(5));
+    rig.boot();
+    assert_eq!(rig.log().matches("configured with").count(), 1, "{}", rig.log());
+    assert_eq!((rig.cn(1).counters().stores, rig.failures()), (2, vec![]));
+}

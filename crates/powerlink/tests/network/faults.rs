@@ -2,10 +2,11 @@
 
 use proptest::prelude::*;
 use tactum_core::Nanos;
+use tactum_powerlink::dictionary::Write;
 use tactum_powerlink::mn::{EventKind, Reason};
 use tactum_powerlink::network::MandatoryLoss;
 use tactum_powerlink::station::Station;
-use tactum_powerlink::wire::{ErrorCode, NmtCommand, NmtState, NodeId};
+use tactum_powerlink::wire::{Address, ErrorCode, NmtCommand, NmtState, NodeId};
 use tactum_sim::Faults;
 
 use crate::rig::{Rig, WIRE, mixed, ms, tolerant, uniform};
@@ -23,7 +24,7 @@ fn the_network_returns_from_loss_duplication_delay_and_unplugging() {
             rig.run(ms(150));
             rig.mn.acknowledge(NodeId::BROADCAST);
             rig.set_plugged(node, false);
-            rig.run(ms(10 + 15 * round as i64));
+            rig.run(ms(13 + 15 * round as i64));
             assert_eq!((rig.applied(node), rig.node(node).inputs_valid), (0, false));
             rig.set_plugged(node, true);
         }
@@ -144,6 +145,7 @@ fn answers_that_were_held_up_are_not_taken_for_new_ones() {
         }
         let counters = rig.node(1).counters;
         assert!(counters.pres_lost >= 170 && counters.pres_doubted > 0, "{counters:?}");
+        assert!(rig.cn(1).counters().stale_data >= 100);
         assert_eq!(rig.failures(), []);
     }
 }
@@ -159,6 +161,51 @@ fn a_timeout_longer_than_the_cycle_does_not_hang_it() {
         assert_eq!(rig.failures(), [(1, Reason::PresLost)]);
         assert!(rig.node(3).inputs_valid);
     }
+}
+
+#[test]
+fn a_node_that_stays_a_cycle_behind_is_not_believed() {
+    for chained in [false, true] {
+        let mut rig = Rig::grouped(&tolerant(uniform(1, chained))).armed();
+        rig.run(Nanos(1_000_000 - rig.now().0 % 1_000_000));
+        let (moved, input) = (rig.cn(1).application().moved, rig.mn.image().find("cn1.in1"));
+        rig.cabinets[0].lag = Nanos::from_micros(1020);
+        for _ in 0..20 {
+            rig.run(ms(1));
+            assert_eq!(rig.mn.image().get(input.unwrap()), None);
+        }
+        assert_eq!(rig.cn(1).application().moved, moved);
+    }
+}
+
+#[test]
+fn silent_nodes_that_are_never_given_up_leave_room_for_the_slot() {
+    for chained in [false, true] {
+        let mut network = tolerant(uniform(4, chained));
+        for node in &mut network.nodes {
+            (node.pres_timeout, node.loss_threshold) = (ms(1), 1 << 30);
+        }
+        let mut rig = Rig::new(&network).armed();
+        [1, 2, 3].into_iter().for_each(|id| rig.set_plugged(id, false));
+        rig.run(ms(20));
+        assert_eq!(rig.read(4, Address::NODE_ID), Ok(vec![4]));
+        rig.until(ms(3), |rig| rig.node(4).inputs_valid);
+    }
+}
+
+#[test]
+fn a_chain_is_joined_by_nodes_that_stall_within_the_asynchronous_timeout() {
+    let mut network = tolerant(uniform(5, true));
+    network.async_timeout = ms(20);
+    network.configure_all(&Write::new(Address::SOC_TOLERANCE, 50_000_000_u32.to_le_bytes()));
+    let mut rig = Rig::grouped(&network);
+    rig.until(ms(5000), |rig| {
+        if rig.now() > rig.cabinets[0].stalled_until + ms(7) {
+            rig.cabinets[0].stalled_until = rig.now() + ms(15);
+        }
+        rig.is_up()
+    });
+    assert_eq!(rig.failures(), []);
 }
 
 proptest! {

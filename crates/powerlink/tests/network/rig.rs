@@ -82,7 +82,8 @@ impl Application for Echo {
     fn outputs(&mut self, dictionary: &Dictionary, _: Outputs) {
         self.applied = dictionary.number(OUTPUT).unwrap_or(0) as u8;
         self.moved += u64::from(self.applied != 0);
-        assert!(self.applied == 0 || self.state == NmtState::Operational);
+        let safe = dictionary.safe_number(OUTPUT).unwrap_or(0) as u8;
+        assert!(self.applied == safe || self.state == NmtState::Operational);
     }
 
     fn inputs(&mut self, dictionary: &mut Dictionary) -> bool {
@@ -100,11 +101,8 @@ impl Application for Echo {
 }
 
 pub fn stand_in(node: &Node) -> cn::Node<Echo> {
-    cn::Node::new(
-        Config::new(node.id, mac(node.id.0)),
-        node.simulated_dictionary(),
-        Echo::default(),
-    )
+    let config = Config { sdo_client: Some(2000), ..Config::new(node.id, mac(node.id.0)) };
+    cn::Node::new(config, node.simulated_dictionary(), Echo::default())
 }
 
 pub struct Cabinet {
@@ -112,6 +110,8 @@ pub struct Cabinet {
     pub port: SimPort,
     /// It does nothing before this.
     pub stalled_until: Instant,
+    /// It comes to each frame this late.
+    pub lag: Nanos,
 }
 
 struct Loop {
@@ -203,7 +203,8 @@ impl Rig {
     }
 
     fn plug_group(&mut self, group: Group<Echo>) {
-        self.cabinets.push(Cabinet { group, port: port(&self.hub), stalled_until: Instant(0) });
+        let port = port(&self.hub);
+        self.cabinets.push(Cabinet { group, port, stalled_until: Instant(0), lag: Nanos::ZERO });
     }
 
     pub fn cabinet_of(&mut self, id: u8) -> &mut Cabinet {
@@ -315,7 +316,8 @@ impl Rig {
             }
             let now = self.now();
             for each in self.cabinets.iter_mut().filter(|each| each.due() <= now) {
-                hand_over(&mut each.group, &mut each.port);
+                each.group.set_present(now);
+                hand_over_until(&mut each.group, &mut each.port, now - each.lag);
                 each.group.on_time(now, &mut each.port);
                 flush(&mut each.port, now, &mut self.capture);
             }
@@ -367,7 +369,8 @@ impl Rig {
 
 impl Cabinet {
     fn due(&self) -> Instant {
-        let due = self.port.next_arrival().into_iter().chain(self.group.next_deadline());
+        let frame = self.port.next_arrival().map(|at| at + self.lag);
+        let due = frame.into_iter().chain(self.group.next_deadline());
         due.min().unwrap_or(Instant::NEVER).max(self.stalled_until)
     }
 }
@@ -377,8 +380,12 @@ pub fn port(hub: &Hub) -> SimPort {
 }
 
 pub fn hand_over(station: &mut dyn Station, port: &mut SimPort) {
+    hand_over_until(station, port, Instant::NEVER);
+}
+
+fn hand_over_until(station: &mut dyn Station, port: &mut SimPort, last: Instant) {
     let mut buffer = [0; 1518];
-    loop {
+    while port.next_arrival().is_some_and(|at| at <= last) {
         let mut taken = None;
         let _ = port.receive(1, &mut |received| {
             buffer[..received.frame.len()].copy_from_slice(received.frame);

@@ -1,10 +1,15 @@
 //! No harm to the plant.
 
-use tactum_core::signal::{SignalId, Value};
-use tactum_powerlink::mn::{EventKind, NodeWait, RequestError};
-use tactum_powerlink::wire::{Body, NmtCommand, NmtState, NodeId};
+use std::sync::Arc;
 
-use crate::rig::{Rig, mixed, ms, uniform};
+use tactum_core::signal::{SignalId, Value};
+use tactum_core::{Instant, Nanos};
+use tactum_powerlink::cn::{Config, Node};
+use tactum_powerlink::dictionary::{Device, Dictionary};
+use tactum_powerlink::mn::{EventKind, NodeWait, RequestError};
+use tactum_powerlink::wire::{Address, Body, NmtCommand, NmtState, NodeId};
+
+use crate::rig::{Echo, Rig, mac, mixed, ms, network, uniform};
 
 const WITH_OUTPUTS: [u8; 7] = [1, 2, 3, 4, 5, 6, 8];
 
@@ -112,4 +117,132 @@ fn it_ends_with_safe_outputs_and_a_stop_command() {
     rig.run(ms(500));
     let last = rig.captured().last().unwrap().body;
     assert!(matches!(last, Body::Command(command) if command.command == NmtCommand::StopNode));
+}
+
+const CROSS: &str = "cycle: 1ms
+nodes:
+  1: { input_bytes: 1, output_bytes: 1, safe: { out1: 9 } }
+  2: { input_bytes: 1, output_bytes: 1, cross_traffic: { 0x6200/2: cn1.in1 } }";
+
+/// Whether node 2 uses node 1's input, which is never zero, at any time within `span`.
+fn listens(rig: &mut Rig, span: i64) -> bool {
+    (0..span).fold(false, |has, _| {
+        rig.run(ms(1));
+        has | (rig.cn(2).dictionary().number(Address::new(0x6200, 2)) != Some(0))
+    })
+}
+
+#[test]
+fn cross_traffic_flows_only_while_armed() {
+    for chained in ["false", "true"] {
+        let mut rig = Rig::new(&network(&format!("chained: {chained}\n{CROSS}")));
+        rig.checks = false;
+        assert!(!listens(&mut rig, 1000));
+        assert_eq!([1, 2].map(|id| rig.node(id).waiting), [NodeWait::Nothing, NodeWait::Arming]);
+        for _ in 0..2 {
+            rig.mn.arm().unwrap();
+            assert!(listens(&mut rig, 10));
+            rig.mn.disarm();
+            rig.run(ms(2));
+            assert!(!listens(&mut rig, 100));
+        }
+        assert_eq!((rig.failures(), rig.mn.status().held), (vec![], 0));
+    }
+}
+
+#[test]
+fn cross_traffic_waits_for_the_acknowledgement_of_either_end() {
+    for id in [1, 2] {
+        let mut rig = Rig::new(&network(CROSS));
+        rig.checks = false;
+        let mut rig = rig.armed();
+        rig.set_plugged(id, false);
+        rig.run(ms(40));
+        rig.set_plugged(id, true);
+        assert!(!listens(&mut rig, 500));
+        let waits = if id == 1 { NodeWait::Source(NodeId(1)) } else { NodeWait::Acknowledgement };
+        assert_eq!(rig.node(2).waiting, waits);
+        assert_eq!(rig.mn.acknowledge(NodeId(id)), 1);
+        assert!(listens(&mut rig, 10));
+    }
+}
+
+#[test]
+fn a_listener_is_held_once_its_source_calls_its_data_invalid() {
+    let mut rig = Rig::new(&network(CROSS));
+    rig.checks = false;
+    let mut rig = rig.armed();
+    rig.cn(1).application_mut().inputs_invalid = true;
+    rig.run(ms(1));
+    rig.cn(1).application_mut().inputs_invalid = false;
+    assert!(!listens(&mut rig, 100));
+    assert_eq!(rig.mn.acknowledge(NodeId(2)), 1);
+    assert!(listens(&mut rig, 10));
+}
+
+#[test]
+fn outputs_that_a_gap_has_made_safe_stay_so() {
+    type Gap = fn(&mut Rig, Instant);
+    let gaps: [Gap; 3] = [
+        |rig, end| rig.stalled_until = end,
+        |rig, end| rig.cabinets[0].stalled_until = end,
+        |rig, end| {
+            rig.set_plugged(1, false);
+            rig.run(end - rig.now());
+            rig.set_plugged(1, true);
+        },
+    ];
+    for (kind, gap) in gaps.into_iter().enumerate() {
+        for settings in ["chained: false", "chained: true", "threshold: 0"] {
+            let nodes = "nodes: { 1: { input_bytes: 1, output_bytes: 1 } }";
+            let network = network(&format!("cycle: 1ms\n{settings}\n{nodes}"));
+            let mut rig = Rig::new(&network).armed();
+            let mut latched = Vec::new();
+            for micros in (1..30).map(|n| n * 530).chain([99_000, 101_300, 102_600, 300_000]) {
+                let (before, end) =
+                    (rig.cn(1).counters().made_safe, rig.now() + Nanos::from_micros(micros));
+                gap(&mut rig, end);
+                rig.run(end + ms(150) - rig.now());
+                rig.boot();
+                let (was_safe, held) = (rig.cn(1).counters().made_safe > before, rig.node(1).held);
+                assert!(held || !was_safe, "gap {kind} of {micros} µs with {settings}");
+                assert_eq!(rig.applied(1) == 0, held);
+                latched.push(rig.mn.acknowledge(NodeId(1)));
+                rig.run(ms(100));
+            }
+            assert_eq!((latched[0], latched[latched.len() - 1]), (0, 1), "{kind} {settings}");
+        }
+    }
+}
+
+#[test]
+fn a_node_keeps_to_the_safe_value_when_its_managing_node_is_gone() {
+    let network = network("cycle: 1ms\nnodes: { 1: { output_bytes: 1, safe: { out1: 0x55 } } }");
+    let mut rig = Rig::alone(&network, 1);
+    let dictionary = Dictionary::new(Arc::new(Device::generic(4, 4)));
+    rig.plug(Node::new(Config::new(NodeId(1), mac(1)), dictionary, Echo::default()));
+    let mut rig = rig.armed();
+    let output = rig.mn.image().find("cn1.out1").unwrap();
+    rig.mn.image_mut().set(output, 1_u8);
+    rig.run(ms(2));
+    assert_eq!(rig.applied(1), 1);
+    rig.stalled_until = Instant::NEVER;
+    rig.run(ms(20));
+    assert_eq!(rig.applied(1), 0x55);
+}
+
+#[test]
+fn a_node_without_error_values_boots_and_is_named() {
+    let yaml = "cycle: 1ms\nnodes: { 1: { output_bytes: 1, safe: { out1: 5 } } }";
+    let mut rig = Rig::alone(&network(yaml), 1);
+    let mut device = Device::standard(25);
+    Device::generic(4, 4).object(0x6200).iter().for_each(|entry| device.insert(entry.clone()));
+    let dictionary = Dictionary::new(Arc::new(device));
+    rig.plug(Node::new(Config::new(NodeId(1), mac(1)), dictionary, Echo::default()));
+    rig.boot();
+    assert!(
+        rig.log().contains("node 1: will use its own value, not the safe one"),
+        "{}",
+        rig.log()
+    );
 }

@@ -11,7 +11,7 @@ use tactum_powerlink::wire::NodeId;
 use tactum_powerlink::{files, network};
 use tactum_rt::{Length, Pace, Timing};
 use tactum_sys::clock::Clock;
-use tactum_workloads::powerlink::{CnTask, Link};
+use tactum_workloads::powerlink::{CnClient, CnTask, Link};
 
 use super::signal::{Owner, Slot};
 use super::thread::Running;
@@ -21,6 +21,8 @@ use super::{Error, Input, Network, Options, Output, Port, Scalar};
 const EXPECTED_CYCLE: Nanos = Nanos::from_millis(1);
 /// Between chained answers on the virtual wire.
 const CHAIN_DELAY: Nanos = Nanos::from_micros(1);
+/// Of a node's own SDO requests, in bytes.
+const LONGEST_VALUE: usize = 8192;
 
 /// The object dictionary of a kind of controlled node.
 #[derive(Clone, Debug)]
@@ -50,7 +52,8 @@ impl Device {
         self.slot(name, Flow::Transmit, "input").map(Input)
     }
 
-    /// An entry that the node receives. Its safe value is its default.
+    /// An entry that the node receives. Its safe value is the one in the network that the device
+    /// is [`of`](Self::of), or the CiA 401 error value that it is given, or else its default.
     pub fn output<T: Scalar>(&self, name: &str) -> Result<Output<T>, Error> {
         self.slot(name, Flow::Receive, "output").map(Output)
     }
@@ -115,7 +118,7 @@ impl Outputs<'_> {
         let address = address(output.0, self.owner);
         let bits = match self.is_live {
             true => self.dictionary.number(address),
-            false => self.dictionary.device().default_number(address),
+            false => self.dictionary.safe_number(address),
         };
         T::from_raw(bits.unwrap_or_default())
     }
@@ -174,6 +177,8 @@ impl cn::Application for Adapter {
 pub struct ControlledNodes {
     running: Running<CnTask<Adapter>>,
     armed: Arc<AtomicBool>,
+    ids: Vec<NodeId>,
+    client: CnClient,
 }
 
 impl ControlledNodes {
@@ -186,7 +191,9 @@ impl ControlledNodes {
         let armed = Arc::<AtomicBool>::default();
         let node = |ControlledNode { id, device, application }| {
             let adapter = Adapter { application, owner: device.owner, armed: armed.clone() };
-            cn::Node::new(Config::new(id, port.0.mac()), device.dictionary, adapter)
+            let config =
+                Config { sdo_client: Some(LONGEST_VALUE), ..Config::new(id, port.0.mac()) };
+            cn::Node::new(config, device.dictionary, adapter)
         };
         let nodes: Vec<_> = nodes.into_iter().map(node).collect();
         let link = Link::open(&port.0, nodes.len(), Clock::default(), None);
@@ -195,9 +202,15 @@ impl ControlledNodes {
             false => ChainTiming::Timed,
         };
         let group = Group::new(nodes, chain).map_err(Error::bad_input)?;
-        let (task, _) = CnTask::new(group, link.map_err(Error::machine)?, None);
+        let ids = group.nodes().iter().map(cn::Node::id).collect();
+        let (task, handle) = CnTask::new(group, link.map_err(Error::machine)?, None);
         let timing = Timing { pace: Pace::Events, ..Timing::new(EXPECTED_CYCLE, Length::Open) };
-        Ok(Self { running: Running::start(task, timing, port, options)?, armed })
+        Ok(Self {
+            running: Running::start(task, timing, port, options)?,
+            armed,
+            ids,
+            client: handle.client,
+        })
     }
 
     /// What the machine refused, such as the priority, each with its fix. They run all the same.
@@ -213,6 +226,37 @@ impl ControlledNodes {
     /// The applications get safe values from their next call on.
     pub fn disarm(&self) {
         self.armed.store(false, Relaxed);
+    }
+
+    /// Has `client`, one of these nodes, read an entry of up to 8 KiB from another node by SDO.
+    /// The managing node is 240. It waits for the answer, so it is for ordinary threads.
+    pub fn sdo_read(
+        &self,
+        client: u8,
+        node: u8,
+        index: u16,
+        sub_index: u8,
+    ) -> Result<Vec<u8>, Error> {
+        let address = Address::new(index, sub_index);
+        self.client.read(self.own(client)?, NodeId(node), address).map_err(Error::of_request)
+    }
+
+    /// Writes an entry in the same way, armed or not.
+    pub fn sdo_write(
+        &self,
+        client: u8,
+        node: u8,
+        index: u16,
+        sub_index: u8,
+        data: &[u8],
+    ) -> Result<(), Error> {
+        let address = Address::new(index, sub_index);
+        self.client.write(self.own(client)?, NodeId(node), address, data).map_err(Error::of_request)
+    }
+
+    fn own(&self, id: u8) -> Result<NodeId, Error> {
+        let absent = || format!("node {id} does not run here\nfix: name one that was started");
+        self.ids.iter().copied().find(|own| own.0 == id).ok_or_else(|| Error::bad_input(absent()))
     }
 
     /// Gives the applications safe values and falls silent. It fails if one has panicked, when

@@ -51,6 +51,7 @@ impl Error {
         match error {
             AskError::Sdo(failure) => Self::new(ErrorKind::Aborted(failure.code.0), failure),
             AskError::Refused(refusal) => Self::bad_input(refusal),
+            AskError::Client(refusal) => Self::bad_input(refusal),
             AskError::Ended => Self::panicked(),
         }
     }

@@ -129,7 +129,8 @@ pub struct ManagingNode {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Status {
-    /// The managing node and all mandatory nodes are Operational.
+    /// The managing node and all mandatory nodes are Operational. One that takes data straight from
+    /// other nodes counts once it is ready, since it starts only when armed and not held.
     pub operational: bool,
     /// Outputs other than the safe ones are let through.
     pub armed: bool,
@@ -147,7 +148,8 @@ pub struct NodeStatus {
     pub id: u8,
     /// It exchanges process data.
     pub operational: bool,
-    /// It has left Operational, and its outputs stay safe until its return is acknowledged.
+    /// It has left Operational or gone without data, and its outputs stay safe until that is
+    /// acknowledged.
     pub held: bool,
     /// How many of its answers were lost.
     pub lost: u64,
@@ -188,20 +190,19 @@ impl ManagingNode {
     /// How the network stands now.
     pub fn status(&self) -> Result<Status, Error> {
         let report = self.handle.fresh_report().map_err(Error::of_request)?;
+        let is_up = |node: &mn::NodeStatus| {
+            node.waiting.is_booted() && node.waiting != mn::NodeWait::Command
+        };
         let node = |node: &mn::NodeStatus| NodeStatus {
             id: node.id.0,
-            operational: matches!(
-                node.waiting,
-                mn::NodeWait::Nothing | mn::NodeWait::Acknowledgement
-            ),
+            operational: is_up(node) && node.state == NmtState::Operational,
             held: node.held,
             lost: node.counters.pres_lost,
         };
         let nodes: Vec<_> = report.nodes.iter().map(node).collect();
-        let is_up =
-            |node: &NodeStatus| node.operational || !self.mandatory.contains(&NodeId(node.id));
+        let mut needed = report.nodes.iter().filter(|node| self.mandatory.contains(&node.id));
         Ok(Status {
-            operational: report.status.state == NmtState::Operational && nodes.iter().all(is_up),
+            operational: report.status.state == NmtState::Operational && needed.all(is_up),
             armed: report.status.armed,
             summary: report.status.waiting.to_string(),
             nodes,

@@ -29,7 +29,7 @@
 //!
 //! - until `arm` is called, and after `disarm`;
 //! - when the program's last call did not set it;
-//! - at a controlled node, when valid data stays away;
+//! - at a controlled node, when valid data stays away, which also takes it out of Operational;
 //! - after a node has left Operational, until its return is [acknowledged](ManagingNode::acknowledge);
 //! - when the node is stopped or dropped, or the program panics.
 //!

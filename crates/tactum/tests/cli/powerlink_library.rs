@@ -94,6 +94,9 @@ fn outputs_move_only_while_all_is_well() {
     mn.sdo_write(1, 0x2000, 0, &[44, 0]).unwrap();
     assert_eq!(mn.sdo_read(1, 0x2000, 0).unwrap(), [44, 0]);
     assert_eq!(mn.sdo_read(1, 0x5000, 0).unwrap_err().kind(), ErrorKind::Aborted(0x0602_0000));
+    nodes.sdo_write(7, 1, 0x2000, 0, &[45, 0]).unwrap();
+    assert_eq!(nodes.sdo_read(7, 1, 0x2000, 0).unwrap(), [45, 0]);
+    assert_eq!(nodes.sdo_read(8, 1, 0x2000, 0).unwrap_err().kind(), ErrorKind::BadInput);
 
     plant.mood.store(FORGETS, SeqCst);
     plant.reaches(0);

@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 use tactum_testkit::{eventually, need, need_program, need_root, workspace};
 
+use crate::powerlink_operate::furnish;
 use crate::support::{Place, Running, inject_bursts, list, number, run};
 
 const QUIET: &str = "--trace off --wait sleep";
@@ -59,6 +60,15 @@ impl Cable {
         let mut command = self.command(place, &format!("{arguments} --out {name}"));
         Running(command.stdin(Stdio::null()).stdout(log).spawn().unwrap())
     }
+}
+
+fn cable_with_managing_node(place: &Place) -> Option<(Cable, Running)> {
+    let cable = Cable::lay()?;
+    place.write("line.yaml", LINE);
+    cable.plug_in();
+    let active = cable.start(place, "active", "mn -i near --config line.yaml");
+    await_line(place, "active", "MN: went from NotActive to PreOperational1");
+    Some((cable, active))
 }
 
 pub fn await_line(place: &Place, name: &str, text: &str) {
@@ -164,6 +174,7 @@ fn what_cannot_run_is_refused_with_the_fix() {
         ("mn -i lo --config line.yaml --cycle 10us", 2, "cannot fit"),
         ("mn -i absent0 --config line.yaml", 3, "no network interface"),
         ("cn -i absent0 --nodes 1-3,2", 2, "node 2 is named twice"),
+        ("cn -i absent0 --nodes 3-1", 2, "write 1-3"),
         ("cn -i absent0 --nodes 2 --config line.yaml", 2, "choose from 1, 7"),
         ("cn -i absent0 --store foreign", 2, "foreign:1: does not begin with"),
         ("cn -i absent0 --store newer", 2, "version 2"),
@@ -206,11 +217,7 @@ fn a_boot_says_what_it_waits_for_and_a_returning_node_is_held() {
 #[test]
 fn a_second_managing_node_is_reported_and_a_failed_boot_is_exit_1() {
     let place = Place::new();
-    let Some(cable) = Cable::lay() else { return };
-    place.write("line.yaml", LINE);
-    cable.plug_in();
-    let active = cable.start(&place, "active", "mn -i near --config line.yaml");
-    await_line(&place, "active", "MN: went from NotActive to PreOperational1");
+    let Some((cable, active)) = cable_with_managing_node(&place) else { return };
     let second = "mn -i far --config line.yaml --duration 600ms --json --capture c.pcap";
     let second = run(&mut cable.command(&place, second)).expect_status(1).json();
     drop(active);
@@ -225,11 +232,7 @@ fn a_second_managing_node_is_reported_and_a_failed_boot_is_exit_1() {
 #[test]
 fn a_second_managing_node_on_the_same_interface_is_refused() {
     let place = Place::new();
-    let Some(cable) = Cable::lay() else { return };
-    place.write("line.yaml", LINE);
-    cable.plug_in();
-    let active = cable.start(&place, "active", "mn -i near --config line.yaml");
-    await_line(&place, "active", "MN: went from NotActive to PreOperational1");
+    let Some((cable, active)) = cable_with_managing_node(&place) else { return };
     let second = "mn -i near --config line.yaml --duration 300ms --json";
     let said = run(&mut cable.command(&place, second)).expect_status(3).stderr;
     assert!(said.contains("a managing node or a scan already uses near"), "{said}");
@@ -258,12 +261,39 @@ fn a_budget_is_not_passed_on_a_line_that_has_died() {
 }
 
 #[test]
-fn cross_traffic_is_named_as_beyond_arming() {
+fn a_listener_to_cross_traffic_waits_until_the_line_is_armed() {
     let place = Place::new();
     let Some(cable) = Cable::lay() else { return };
-    let press = workspace().join("examples/powerlink/press.yaml");
-    let _mn = cable.start(&place, "mn", &format!("mn -i near --config {}", press.display()));
-    await_line(&place, "mn", "Node 2 takes data straight from other nodes, armed or not.");
+    cable.plug_in();
+    let listener = "7: { cross_traffic: { 0x6200/2: cn1.in1 },";
+    place.write("line.yaml", LINE.replace("7: {", listener));
+    let _cn = cable.start(&place, "cn", "cn -i far --nodes 1,7");
+    let mn = cable.start(&place, "mn", "mn -i near --config line.yaml");
+    await_line(&place, "mn", "node 7: takes data from other nodes, so it starts once armed");
+    interrupt(mn);
+    assert!(!place.read("cn.log").contains("node 7: is Operational"));
+    let _armed = cable.start(&place, "armed", "mn -i near --config line.yaml --arm");
+    await_line(&place, "cn", "node 7: is Operational");
+}
+
+#[test]
+fn separate_processes_form_a_chain_of_devices_from_their_xdd() {
+    let place = Place::new();
+    let Some(cable) = Cable::lay() else { return };
+    cable.plug_in();
+    furnish(&place);
+    let head =
+        "cycle: 20ms\nasync_timeout: 20ms\npres_timeout: 8ms\nthreshold: 4000\nchained: true";
+    let nodes = "1-2: { device: island.xdd, inputs: [Pressure], outputs: [PressureSetpoint] }";
+    place.write("line.yaml", format!("{head}\nnodes:\n  {nodes}\n"));
+    let cn = cable.start(&place, "cn", "cn -i far --nodes 1-2 --xdd island.xdd");
+    let mn = cable.start(&place, "mn", "mn -i near --config line.yaml");
+    await_line(&place, "mn", "network: running");
+    interrupt(cn);
+    interrupt(mn);
+    let nodes = &place.stored("cn")["runs"][0]["nodes"];
+    assert_eq!([&nodes[0]["role"], &nodes[1]["role"]], ["chained"; 2]);
+    assert!(number(&place.stored("mn")["runs"][0]["series"]["chained_response"]["count"]) > 0);
 }
 
 #[test]
@@ -271,10 +301,11 @@ fn stored_parameters_outlast_the_process_only_in_a_named_file() {
     let place = Place::new();
     let Some(cable) = Cable::lay() else { return };
     cable.plug_in();
-    let save = "1: { input_bytes: 1, parameters: { 0x1300/0: { type: u32, value: 9000 }, 0x1010/1: { type: u32, value: 0x65766173 } } }";
+    let save = "1: { store: true, parameters: { 0x1300/0: { type: u32, value: 9000 } } }";
     place.write("line.yaml", format!("cycle: 5ms\nnodes:\n  {save}\n"));
     let cn = cable.start(&place, "cn", "cn -i far --store kept.txt");
     let mn = cable.start(&place, "mn", "mn -i near --config line.yaml");
+    await_line(&place, "mn", "node 1: configured with");
     await_line(&place, "cn", "stored in kept.txt");
     drop(mn);
     interrupt(cn);
@@ -284,7 +315,8 @@ fn stored_parameters_outlast_the_process_only_in_a_named_file() {
         place.read("kept.txt")
     );
     let again = run(&mut cable.command(&place, "cn -i far --store kept.txt --duration 10ms"));
-    assert!(again.expect_status(0).stdout.contains("Node 1 starts with"));
+    let said = again.expect_status(1).stdout;
+    assert!(said.contains("Node 1 starts with") && said.contains("no managing node was heard"));
 }
 
 #[test]

@@ -76,10 +76,10 @@ impl Link {
     /// Gives the station the waiting frames, but no more than the port holds, so that a flood
     /// cannot hold up the cycle. Each answer leaves at once.
     #[inline]
-    pub(super) fn deliver(
+    pub(super) fn deliver<S: Station>(
         &mut self,
-        station: &mut impl Station,
-        mut seen: impl FnMut(Instant, &[u8]),
+        station: &mut S,
+        mut before: impl FnMut(&mut S, Instant, &[u8]),
     ) {
         for _ in 0..self.backlog.div_ceil(HANDFUL) {
             let Self { port, bytes, frames, .. } = self;
@@ -90,7 +90,7 @@ impl Link {
                 frames.push((received.stamp.at, start..bytes.len()));
             });
             for (at, range) in frames.drain(..) {
-                seen(at, &bytes[range.clone()]);
+                before(station, at, &bytes[range.clone()]);
                 station.on_frame(at, &bytes[range], &mut **port);
                 // The port counts what it could not send.
                 let _ = port.flush();

@@ -21,7 +21,8 @@ use crate::{End, Job, ThreadOptions};
 const MODELLED_DELAY: Nanos = Nanos::from_micros(1);
 /// For an answer in the reduced cycle.
 const PATIENCE: Nanos = Nanos::from_millis(20);
-
+/// What a node sits out before it makes its outputs safe or leaves the chain.
+const LONGEST_STALL_NS: u32 = 4_000_000_000;
 /// As a loss threshold. With none at all, a node would still be dropped after 100 ms of silence.
 const NEVER_REACHED: u32 = 1 << 30;
 
@@ -52,7 +53,7 @@ pub struct NetworkJob {
     pub threads: ThreadOptions,
     /// Its period is the network's cycle, and its length counts from Operational.
     pub timing: Timing,
-    /// How long the boot may take beyond what its cycles need.
+    /// How long the boot may go without getting further, beyond the pauses that it has anyway.
     pub boot_margin: Nanos,
     /// The user did not ask for this network, so its boot is no requirement.
     pub boot_is_optional: bool,
@@ -69,7 +70,7 @@ impl NetworkJob {
 
     fn boot_limit(&self) -> Nanos {
         let Network { cycle, startup, nodes, .. } = &self.network;
-        let cycles = 100 + 30 * nodes.len() as i64;
+        let cycles = 100 + 4 * nodes.len() as i64;
         self.boot_margin + startup.listen + startup.pre_operational_1_minimum + *cycle * cycles
     }
 
@@ -102,10 +103,14 @@ impl NetworkJob {
 pub fn patient(network: &Network) -> Network {
     let mut network = network.clone();
     (network.overrun_threshold, network.async_timeout) = (0, network.async_timeout.max(PATIENCE));
-    // A node that left the chain unnoticed would be waited for in every cycle, and since no
-    // threshold ends that, there would never again be an asynchronous slot to finish the boot in.
-    network.chain_patience = Nanos::from_secs(4);
+    let tolerance = Write::new(Address::SOC_TOLERANCE, LONGEST_STALL_NS.to_le_bytes());
     for node in &mut network.nodes {
+        // A simulated node has every standard object, whatever its device file says.
+        node.device.iter_mut().for_each(|device| Arc::make_mut(device).complete());
+        let entry = node.device.as_ref().and_then(|device| device.entry(tolerance.address).ok());
+        if entry.is_none_or(|entry| entry.accepts(&tolerance.data).is_ok()) {
+            node.configure(tolerance.clone());
+        }
         (node.loss_threshold, node.pres_timeout) =
             (NEVER_REACHED, node.pres_timeout.max(network.cycle));
     }

@@ -104,7 +104,6 @@ fn read_settings(settings: &Settings, found: &mut Diagnostics) -> Network {
         multiplex_cycles: word(0x1F98, 7, 0) as u8,
         sdo_timeout: micros(0x1300, 0, 15_000) * 1000,
         overrun_threshold: word(0x1C02, 3, 15),
-        chain_patience: Nanos::ZERO,
         startup: Startup {
             listen: micros(0x1F89, 1, 1_000_000),
             pre_operational_1_timeout: micros(0x1F89, 2, 500_000),
@@ -163,6 +162,8 @@ fn read_node(
         pres_timeout: Nanos(word(0x1F92, 25_000).into()),
         loss_threshold: word(0x1C09, 15),
         stamp: (stamp.date != 0 || stamp.time != 0).then_some(stamp),
+        // Without a stamp it would be stored anew at every boot, and wear out.
+        stores: stamp.date != 0 || stamp.time != 0,
         writes: items.iter().map(|item| Write::new(item.address, item.data)).collect(),
         ..Node::new(id)
     };

@@ -12,7 +12,7 @@ use tactum_config::{Diagnostic, Diagnostics, Fields, Node as Yaml, Source};
 use tactum_core::Nanos;
 
 use super::Loaded;
-use super::conformance::{configuration_problems, cycle_problem};
+use super::conformance::{configuration_problems, cycle_problem, fallback_warning};
 use crate::network::{MandatoryLoss, Network, Schedule, extent};
 use crate::pdo::MAX_PAYLOAD;
 use nodes::{Listed, SHARED_KEYS};
@@ -40,6 +40,7 @@ pub fn read_network(source: &Source, folder: &Path) -> Result<Loaded<Network>, D
 
     let network = network.with_nodes(listed.iter().map(|node| node.draft.clone()).collect());
     for Listed { draft, place, .. } in &listed {
+        found.extend(fallback_warning(draft).map(|(cause, fix)| place.warning(cause, fix)));
         let Some((node, device)) = network.node(draft.node.id).zip(draft.node.device.as_ref())
         else {
             continue;

@@ -17,8 +17,8 @@ use crate::pdo::Flow;
 use crate::wire::NodeId;
 
 /// At the top of the file, these hold for every node that does not say otherwise.
-pub const SHARED_KEYS: [&str; 5] =
-    ["chained", "optional", "pres_timeout", "soc_tolerance", "threshold"];
+pub const SHARED_KEYS: [&str; 6] =
+    ["chained", "optional", "pres_timeout", "soc_tolerance", "threshold", "store"];
 const KEYS: [&str; 12] = [
     "name",
     "device",
@@ -48,6 +48,7 @@ pub struct Listed {
 struct Shared {
     chained: bool,
     optional: bool,
+    store: bool,
     pres_timeout: Option<Nanos>,
     soc_tolerance: Option<Nanos>,
     threshold: Option<u32>,
@@ -69,7 +70,10 @@ pub fn read(top: &Fields, folder: &Path, round: u8, found: &mut Diagnostics) -> 
         tactum_config::Value::Map(entries) if !entries.is_empty() => &entries[..],
         _ => {
             let fix = "write each node under its id, such as `1: { device: io.xdd }`";
-            found.push(nodes.mismatch("node ids with their settings", fix));
+            found.push(match nodes.value {
+                tactum_config::Value::Map(_) => nodes.place.error("`nodes` lists no node", fix),
+                _ => nodes.mismatch("node ids with their settings", fix),
+            });
             &[]
         }
     };
@@ -125,7 +129,13 @@ fn ids(entry: &Entry) -> Result<Vec<NodeId>, Diagnostic> {
     let ranges: Option<Vec<_>> = entry.key.split(',').map(range).collect();
     ranges.map(|ranges| ranges.into_iter().flatten().take(240).map(NodeId).collect()).ok_or_else(
         || {
-            let cause = format!("`{}` is not a node id", text::excerpt(&entry.key));
+            let shown = text::excerpt(&entry.key);
+            let ends = entry.key.split_once('-').and_then(|(first, last)| id(first).zip(id(last)));
+            if let Some((first, last)) = ends {
+                let cause = format!("the range `{shown}` runs backwards");
+                return entry.key_place.error(cause, format!("write `{last}-{first}`"));
+            }
+            let cause = format!("`{shown}` is not a node id");
             entry.key_place.error(cause, "write an id from 1 to 239, or a range such as `2-10`")
         },
     )
@@ -136,6 +146,7 @@ impl Shared {
         let timeout = |n: &Yaml| time(n, TIMEOUTS).map(Some);
         set(&mut self.chained, fields.get("chained"), Yaml::boolean, found);
         set(&mut self.optional, fields.get("optional"), Yaml::boolean, found);
+        set(&mut self.store, fields.get("store"), Yaml::boolean, found);
         set(&mut self.pres_timeout, fields.get("pres_timeout"), timeout, found);
         set(&mut self.soc_tolerance, fields.get("soc_tolerance"), timeout, found);
         set(
@@ -159,7 +170,7 @@ impl Reader<'_> {
         let mut node =
             Node { name: String::new(), device: device.flatten(), ..Node::new(NodeId::NONE) };
         set(&mut node.name, fields.get("name"), |n| name(n.text()?, &n.place), self.found);
-        node.mandatory = !shared.optional;
+        (node.mandatory, node.stores) = (!shared.optional, shared.store);
         node.schedule = self.schedule(&fields, shared.chained);
         node.pres_timeout = shared.pres_timeout.unwrap_or(node.pres_timeout);
         node.loss_threshold = shared.threshold.unwrap_or(node.loss_threshold);

@@ -31,7 +31,7 @@ const GENERIC_BYTES: u16 = 254;
 
 #[derive(Args)]
 #[command(
-    after_help = "Without --config or --xdd, each node is a CiA 401 I/O device with 254 bytes each way. Without --duration or --cycles it runs until Ctrl-C."
+    after_help = "Without --config or --xdd, each node is a CiA 401 I/O device with 254 bytes each way. Without --duration or --cycles it runs until Ctrl-C. If it runs to its end without hearing a managing node, the exit status is 1."
 )]
 pub struct Arguments {
     /// The interface that the network is connected to
@@ -141,11 +141,12 @@ fn node_ids(text: &str) -> Result<BTreeSet<NodeId>, String> {
     let mut ids = BTreeSet::new();
     for part in text.split(',') {
         let (first, last) = part.split_once('-').unwrap_or((part, part));
-        let range = id(first).zip(id(last)).filter(|(first, last)| first <= last);
-        let (first, last) = range.ok_or(
+        let (first, last): (u8, u8) = id(first).zip(id(last)).ok_or(
             "controlled nodes have ids from 1 to 239\nfix: write one, or a list such as 1-3,32",
         )?;
-        if let Some(twice) = (first..=last).find(|id| !ids.insert(NodeId(*id))) {
+        if first > last {
+            return Err(format!("the range runs backwards\nfix: write {last}-{first}"));
+        } else if let Some(twice) = (first..=last).find(|id| !ids.insert(NodeId(*id))) {
             return Err(format!("node {twice} is named twice\nfix: name each once"));
         }
     }

@@ -47,9 +47,10 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
         true => "Outputs are armed.".into(),
         false => "Outputs stay at their safe values, since --arm is not given.".into(),
     });
-    let listeners = network.nodes.iter().filter(|node| !node.listens_to.is_empty());
+    let listeners = network.nodes.iter().filter(|node| !arm && !node.listens_to.is_empty());
     measure.notes.extend(listeners.map(|node| {
-        format!("Node {} takes data straight from other nodes, armed or not.", node.id)
+        let id = node.id;
+        format!("Node {id} takes data straight from other nodes, so it is started only when armed.")
     }));
     let interface = station::interface(&interface)?;
     let job = MnJob {

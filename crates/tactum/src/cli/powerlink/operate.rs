@@ -36,15 +36,15 @@ pub enum Command {
     },
     /// End the forcing of an output
     Release {
-        /// [default: all]
+        /// An output, or `all` [default: all]
         signal: Option<String>,
         #[command(flatten)]
         reach: Reach,
     },
     /// Let outputs reach a node again that has come back
     Acknowledge {
-        /// [default: all]
-        #[arg(value_parser = node_id)]
+        /// A node id, or `all` [default: all]
+        #[arg(value_parser = node_or_all)]
         node: Option<NodeId>,
         #[command(flatten)]
         reach: Reach,
@@ -97,8 +97,14 @@ impl From<Nmt> for NmtCommand {
 
 fn target(text: &str) -> Result<NodeId, &'static str> {
     match &*text.to_lowercase() {
-        "all" | "255" => Ok(NodeId::BROADCAST),
         "mn" | "240" => Ok(NodeId::MN),
+        other => node_or_all(other),
+    }
+}
+
+fn node_or_all(text: &str) -> Result<NodeId, &'static str> {
+    match &*text.to_lowercase() {
+        "all" | "255" => Ok(NodeId::BROADCAST),
         id => node_id(id),
     }
 }
@@ -134,6 +140,7 @@ pub fn run(command: Command) -> Result<Outcome, Failure> {
             vec![line]
         }
         Command::Release { signal, reach } => {
+            let signal = signal.filter(|name| !name.eq_ignore_ascii_case("all"));
             vec![format!("{} released.", counted(ask(reach, Query::Release { signal })?, "output"))]
         }
         Command::Acknowledge { node, reach } => {

@@ -1,5 +1,6 @@
 //! Controlled nodes.
 
+mod client;
 mod probe;
 mod store;
 mod task;
@@ -17,6 +18,7 @@ use tactum_powerlink::wire::NodeId;
 use tactum_results::{Limitation, Run};
 use tactum_rt::{Pace, Timing};
 
+pub use client::CnClient;
 pub use store::Store;
 pub use task::{CnHandle, CnReport, CnStatus, CnTask};
 

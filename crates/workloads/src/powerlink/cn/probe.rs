@@ -9,7 +9,7 @@ use tactum_core::Nanos;
 use tactum_core::units::grouped;
 use tactum_powerlink::cn::Counters;
 use tactum_powerlink::wire::{NmtState, NodeId};
-use tactum_results::{Limitation, Node, Run};
+use tactum_results::{Check, Limitation, Node, Run, Status};
 
 use super::{CnHandle, CnJob, CnStatus, Store};
 use crate::powerlink::journal::{Journal, subject};
@@ -25,6 +25,8 @@ pub struct CnProbe {
     journal: Journal,
     known: BTreeMap<NodeId, CnStatus>,
     link_was_up: bool,
+    /// Only a managing node takes a node to PreOperational1.
+    was_managed: bool,
 }
 
 impl CnProbe {
@@ -37,6 +39,7 @@ impl CnProbe {
             journal: Journal::default(),
             known: BTreeMap::new(),
             link_was_up: true,
+            was_managed: false,
         }
     }
 
@@ -62,6 +65,8 @@ impl CnProbe {
 
     fn record(&mut self, at: Nanos, status: CnStatus) {
         let (id, before) = (status.id, self.known.insert(status.id, status));
+        self.was_managed |=
+            !matches!(status.state, NmtState::Off | NmtState::NotActive | NmtState::BasicEthernet);
         let mut note = |kind, text: String| {
             self.journal.note(at, id, kind, &text);
             self.journal.tell(at, &format!("{}: {text}", subject(id)));
@@ -109,6 +114,7 @@ impl Probe for CnProbe {
             ("soc_lost", sum(|counters| counters.lost_soc)),
             ("preq_lost", sum(|counters| counters.lost_preq)),
             ("invalid_data", sum(|counters| counters.invalid_data)),
+            ("stale_data", sum(|counters| counters.stale_data)),
             ("made_safe", sum(|counters| counters.made_safe)),
             ("fallbacks", sum(|counters| counters.fallbacks)),
             ("address_conflicts", sum(|counters| counters.address_conflicts)),
@@ -137,6 +143,18 @@ impl Probe for CnProbe {
         };
         run.nodes = report.nodes.iter().map(node).collect();
         self.journal.add_events(run);
+        if run.status == Status::Complete && !self.was_managed {
+            run.checks.push(Check::at_most(
+                "nodes without a managing node",
+                0,
+                Some(run.nodes.len() as i64),
+                "nodes",
+            ));
+            run.limitations.push(Limitation {
+                cause: format!("no managing node was heard on {interface}"),
+                fix: "check the cable and the interface, and start the managing node".into(),
+            });
+        }
         run.limitations.extend(self.limitations());
     }
 

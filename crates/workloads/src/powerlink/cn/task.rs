@@ -14,6 +14,7 @@ use tactum_powerlink::station::Station;
 use tactum_powerlink::wire::{ETHER_TYPE, ErrorCode, ErrorEntry, Kind, NmtState, NodeId};
 use tactum_rt::{Cycle, Task, Wake};
 
+use super::client::{self, CnClient};
 use crate::powerlink::{Link, REPORTING, latest};
 
 /// Between two looks at all nodes' states.
@@ -46,6 +47,8 @@ pub struct CnReport {
 }
 
 pub struct CnHandle {
+    /// It serves the nodes that were given an SDO client.
+    pub client: CnClient,
     report: latest::Reader<CnReport>,
     changes: Consumer<(Nanos, CnStatus)>,
     stored: Consumer<u8>,
@@ -55,6 +58,7 @@ pub struct CnHandle {
 pub struct CnTask<A> {
     group: Group<A>,
     link: Link,
+    desk: client::Desk,
     ending: Option<Arc<AtomicBool>>,
     warming_up: bool,
     origin: Instant,
@@ -122,9 +126,11 @@ impl<A: Application> CnTask<A> {
         let report =
             latest::channel(CnReport { nodes: known.clone(), link_is_up: true, cycle: None, port });
         let (changes, stored) = (RingBuffer::new(CHANGES), RingBuffer::new(STORED_BYTES));
+        let (desk, client) = client::connect();
         let task = Self {
             group,
             link,
+            desk,
             warming_up: ending.is_some(),
             ending,
             origin: Instant::NEVER,
@@ -136,7 +142,7 @@ impl<A: Application> CnTask<A> {
             changes: changes.0,
             stored: stored.0,
         };
-        (task, CnHandle { report: report.1, changes: changes.1, stored: stored.1 })
+        (task, CnHandle { client, report: report.1, changes: changes.1, stored: stored.1 })
     }
 
     fn watch(&mut self, now: Instant) {
@@ -199,7 +205,9 @@ impl<A: Application> Task for CnTask<A> {
     fn run(&mut self, _: Wake, cycle: &mut Cycle<'_>) {
         self.origin = self.origin.min(cycle.woke);
         let (mut first_soc, mut socs) = (None, 0);
-        self.link.deliver(&mut self.group, |received, frame| {
+        let clock = self.link.clock;
+        self.link.deliver(&mut self.group, |group, received, frame| {
+            group.set_present(clock.now());
             if is_soc(frame) {
                 (first_soc, socs) = (first_soc.or(Some(received)), socs + 1);
             }
@@ -212,6 +220,7 @@ impl<A: Application> Task for CnTask<A> {
         {
             tap.exchange(node);
         }
+        self.desk.serve(&mut self.group, now);
         self.group.on_time(now, &mut *self.link.port);
         self.link.flush();
         let has_ended = self.ending.as_ref().is_some_and(|ending| ending.load(Relaxed));
@@ -263,5 +272,6 @@ impl<A: Application> Task for CnTask<A> {
             self.report(true);
         }
         self.group.switch_off();
+        self.desk.close();
     }
 }

@@ -1,26 +1,21 @@
 //! How ordinary threads follow and steer a managing node. Its own thread never waits for them.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
 
 use rtrb::{Consumer, Producer, RingBuffer};
 use tactum_core::port::{PortCounters, StampKind};
 use tactum_core::signal::{Direction, ProcessImage, SignalId, Value};
 use tactum_core::{Instant, Nanos};
 use tactum_powerlink::mn::{Event, ManagingNode, NetworkStatus, NodeStatus, RequestError, Survey};
-use tactum_powerlink::sdo::Failure;
 use tactum_powerlink::wire::{Address, NmtCommand, NodeId};
 use tactum_rt::SeriesReader;
 
+use crate::powerlink::lane::{AskError, Lane, Transfer, lane, lock};
 use crate::powerlink::latest;
 
 /// Those that can wait for a reader, and again those that are kept for late readers.
 const EVENTS: usize = 4096;
-/// As [`Settings::new`](tactum_powerlink::mn::Settings::new) has it.
-const LONGEST_VALUE: usize = 65_536;
-const BETWEEN_LOOKS: Duration = Duration::from_millis(1);
 
 /// A managing node at one moment.
 #[derive(Clone, Debug)]
@@ -55,48 +50,6 @@ pub enum Request {
     Survey,
     /// Has a report made in this cycle.
     Look,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum AskError {
-    #[error(transparent)]
-    Refused(#[from] RequestError),
-    #[error(transparent)]
-    Sdo(#[from] Failure),
-    #[error("the managing node has stopped")]
-    Ended,
-}
-
-/// It travels there and back, so that the cycle neither allocates nor frees its buffer.
-struct Transfer {
-    node: NodeId,
-    address: Address,
-    writes: bool,
-    data: Vec<u8>,
-    outcome: Result<(), AskError>,
-}
-
-/// One end of a way there and back, with room for one thing, and whether it is closed.
-struct Lane<Out, In>(Producer<Out>, Consumer<In>, Arc<AtomicBool>);
-
-fn lane<A, B>() -> (Lane<A, B>, Lane<B, A>) {
-    let (there, back) = (RingBuffer::new(1), RingBuffer::new(1));
-    let closed = Arc::default();
-    (Lane(there.0, back.1, Arc::clone(&closed)), Lane(back.0, there.1, closed))
-}
-
-impl<Out, In> Lane<Out, In> {
-    fn call(&mut self, question: Out) -> Result<In, AskError> {
-        self.0.push(question).map_err(|_| AskError::Ended)?;
-        loop {
-            let ended = self.1.is_abandoned() || self.2.load(Ordering::Acquire);
-            match self.1.pop() {
-                Ok(answer) => return Ok(answer),
-                Err(_) if ended => return Err(AskError::Ended),
-                Err(_) => std::thread::sleep(BETWEEN_LOOKS),
-            }
-        }
-    }
 }
 
 pub(super) struct Series {
@@ -149,10 +102,6 @@ pub(super) fn connect(first: MnReport, series: Series) -> (Desk, MnHandle) {
     (Desk { requests, transfers, under_way: None, events, report }, MnHandle(Arc::new(shared)))
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl MnHandle {
     /// At most 50 ms or a cycle old, provided that somebody asks ten times a second.
     pub fn report(&self) -> MnReport {
@@ -190,23 +139,11 @@ impl MnHandle {
 
     /// Waits for the end of the transfer.
     pub fn sdo_read(&self, node: NodeId, address: Address) -> Result<Vec<u8>, AskError> {
-        self.transfer(node, address, false, Vec::with_capacity(LONGEST_VALUE))
+        lock(&self.0.transfers).transfer(Transfer::read(NodeId::MN, node, address))
     }
 
     pub fn sdo_write(&self, node: NodeId, address: Address, data: &[u8]) -> Result<(), AskError> {
-        self.transfer(node, address, true, data.into()).map(drop)
-    }
-
-    fn transfer(
-        &self,
-        node: NodeId,
-        address: Address,
-        writes: bool,
-        data: Vec<u8>,
-    ) -> Result<Vec<u8>, AskError> {
-        let transfer = Transfer { node, address, writes, data, outcome: Ok(()) };
-        let Transfer { data, outcome, .. } = lock(&self.0.transfers).call(transfer)?;
-        outcome.map(|()| data)
+        lock(&self.0.transfers).transfer(Transfer::write(NodeId::MN, node, address, data)).map(drop)
     }
 
     pub(super) fn series(&self) -> &Series {
@@ -215,15 +152,14 @@ impl MnHandle {
 }
 
 impl Desk {
-    /// A caller waits for its answer before the next may ask, so every answer finds room. Says
-    /// whether a report is wanted.
+    /// Says whether a report is wanted.
     #[inline]
     pub fn serve(&mut self, mn: &mut ManagingNode, now: Instant) -> bool {
-        let request = self.requests.1.pop();
-        if let Ok(request) = request {
-            let _ = self.requests.0.push(carry_out(request, mn));
+        let request = self.requests.take();
+        if let Some(request) = request {
+            self.requests.answer(carry_out(request, mn));
         }
-        if let Ok(mut transfer) = self.transfers.1.pop() {
+        if let Some(mut transfer) = self.transfers.take() {
             let Transfer { node, address, .. } = transfer;
             let started = match transfer.writes {
                 true => mn.sdo_write(now, node, address, &transfer.data),
@@ -232,17 +168,18 @@ impl Desk {
             transfer.outcome = started.map_err(AskError::from);
             self.under_way = Some(transfer);
         }
-        if let Some(done) = self.under_way.take_if(|transfer| transfer.has_ended(mn)) {
-            let _ = self.transfers.0.push(done);
+        let has_ended = |t: &mut Transfer| t.outcome.is_err() || t.ends_with(mn.take_sdo_outcome());
+        if let Some(done) = self.under_way.take_if(has_ended) {
+            self.transfers.answer(done);
         }
         self.pass_events(mn);
-        request == Ok(Request::Look)
+        request == Some(Request::Look)
     }
 
     /// A task that has stopped lives on until its thread is joined, and nobody may wait for that.
     pub fn close(&self) {
-        self.requests.2.store(true, Ordering::Release);
-        self.transfers.2.store(true, Ordering::Release);
+        self.requests.close();
+        self.transfers.close();
     }
 
     #[inline]
@@ -252,16 +189,6 @@ impl Desk {
         {
             let _ = self.events.push(event);
         }
-    }
-}
-
-impl Transfer {
-    fn has_ended(&mut self, mn: &mut ManagingNode) -> bool {
-        if self.outcome.is_ok() {
-            let Some(outcome) = mn.take_sdo_outcome() else { return false };
-            self.outcome = outcome.map(|value| self.data.extend(value)).map_err(AskError::from);
-        }
-        true
     }
 }
 

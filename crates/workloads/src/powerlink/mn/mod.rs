@@ -2,6 +2,7 @@
 
 mod figures;
 mod handle;
+mod lookout;
 mod meter;
 mod probe;
 mod task;
@@ -17,7 +18,7 @@ use tactum_results::{Limitation, Run};
 use tactum_rt::Timing;
 use tactum_sys::clock::Clock;
 
-pub use handle::{AskError, MnHandle, MnReport, Request};
+pub use handle::{MnHandle, MnReport, Request};
 pub(super) use probe::MnProbe;
 pub use task::{MnOptions, MnTask, Program};
 

@@ -77,7 +77,10 @@ impl MnProbe {
                 None
             }
             EventKind::Armed(_) | EventKind::Rejoined if self.tally.is_some() => None,
-            EventKind::PresLost => Some("loss"),
+            EventKind::PresLost | EventKind::Starved { .. } | EventKind::SourceInvalid(_) => {
+                Some("loss")
+            }
+            EventKind::Refused { .. } => Some("error"),
             EventKind::TooManyOverruns => Some("reset"),
             EventKind::AddressConflict { .. } => Some("conflict"),
             EventKind::ErrorEntry(_) | EventKind::Overdue | EventKind::LinkDown => Some("error"),
@@ -137,11 +140,8 @@ impl MnProbe {
 
     /// A budget that was kept on a dead line is no pass.
     fn judge_end(&self, run: &mut Run) {
-        use NodeWait::{Acknowledgement, Command, Nothing};
         let nodes = self.job.network.nodes.iter().zip(&self.report.nodes);
-        let lost = nodes.filter(|(node, status)| {
-            node.mandatory && !matches!(status.waiting, Nothing | Command | Acknowledgement)
-        });
+        let lost = nodes.filter(|(node, status)| node.mandatory && !status.waiting.is_booted());
         let lost = lost.count();
         if lost == 0 || self.report.boot_time.is_none() {
             return;

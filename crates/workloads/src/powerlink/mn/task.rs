@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tactum_core::{Instant, Nanos};
-use tactum_powerlink::mn::{ManagingNode, NetworkWait, NodeWait};
+use tactum_powerlink::mn::{ManagingNode, NetworkWait};
 use tactum_powerlink::station::Station;
 use tactum_powerlink::wire::NmtState;
 use tactum_rt::{Cycle, Task, Wake};
 
 use super::handle::{self, Desk, MnHandle, MnReport};
+use super::lookout::{LONGEST_LOOK, Lookout};
 use super::meter::Meter;
 use crate::powerlink::{Link, REPORTING};
 
@@ -34,8 +35,8 @@ impl Program for () {
 
 #[derive(Clone, Debug, Default)]
 pub struct MnOptions {
-    /// With it, measuring begins once every node is Operational, and the run ends if that takes
-    /// longer than this.
+    /// With it, measuring begins once every node is Operational, and the run ends if the boot
+    /// gets no further for this long. A load makes a boot slow, which is no fault.
     pub boot_limit: Option<Nanos>,
     /// Set when the run is over, before the nodes are stopped.
     pub ending: Arc<AtomicBool>,
@@ -50,6 +51,9 @@ pub struct MnTask {
     meter: Meter,
     origin: Option<Instant>,
     boot_time: Option<Nanos>,
+    /// The furthest that the boot has come, and when.
+    progress: (u64, Nanos),
+    lookouts: Vec<Lookout>,
     program_is_due: bool,
     next_cycle: Instant,
     next_report: Instant,
@@ -79,6 +83,7 @@ impl MnTask {
         };
         let (meter, series) = Meter::new(&mn);
         let (desk, handle) = handle::connect(first, series);
+        let lookouts = vec![Lookout::default(); mn.nodes().len()];
         let task = Self {
             mn,
             link,
@@ -88,6 +93,8 @@ impl MnTask {
             meter,
             origin: None,
             boot_time: None,
+            progress: (0, Nanos::ZERO),
+            lookouts,
             program_is_due: false,
             next_cycle: Instant(0),
             next_report: Instant(0),
@@ -155,14 +162,43 @@ impl MnTask {
         self.mn.state() == NmtState::Operational
             && match self.mn.status().waiting {
                 // An optional node may stay away for good, but no simulated one does.
-                NetworkWait::Node(id, _) if self.options.boot_limit.is_none() => {
-                    !self.mn.is_mandatory(id)
+                NetworkWait::Node(..) if self.options.boot_limit.is_none() => {
+                    let mut nodes = self.mn.nodes();
+                    nodes.all(|node| node.waiting.is_booted() || !self.mn.is_mandatory(node.id))
                 }
-                _ => self.mn.nodes().all(|node| {
-                    use NodeWait::{Acknowledgement, Command, Nothing};
-                    matches!(node.waiting, Nothing | Command | Acknowledgement)
-                }),
+                _ => self.mn.nodes().all(|node| node.waiting.is_booted()),
             }
+    }
+
+    fn is_stuck(&mut self, at: Nanos) -> bool {
+        let progress = self.mn.progress();
+        if progress > self.progress.0 {
+            self.progress = (progress, at);
+        }
+        Some(at - self.progress.1) > self.options.boot_limit
+    }
+
+    /// Goes from one polled node to the next for as long as they answer at once.
+    #[inline]
+    fn poll_quick_nodes(&mut self, mut now: Instant, end: Instant) -> Instant {
+        while let Some(node) = self.mn.polled()
+            && now + LONGEST_LOOK < end
+            && self.lookouts[node].is_due()
+        {
+            let until = now + LONGEST_LOOK;
+            while self.mn.polled().is_some() && now < until {
+                self.link.deliver(&mut self.mn, |_, _, _| {});
+                now = self.link.clock.now();
+            }
+            let answered = self.mn.polled().is_none();
+            self.lookouts[node].learn(answered);
+            if !answered {
+                break;
+            }
+            self.mn.on_time(now, &mut *self.link.port);
+            now = self.flush();
+        }
+        now
     }
 
     fn report(&mut self, is_last: bool) {
@@ -184,7 +220,7 @@ impl MnTask {
     /// Drives the node without the engine, until `is_done` or `until`.
     fn linger(&mut self, until: Instant, is_done: fn(&ManagingNode) -> bool) {
         loop {
-            self.link.deliver(&mut self.mn, |_, _| {});
+            self.link.deliver(&mut self.mn, |_, _, _| {});
             self.mn.on_time(self.link.clock.now(), &mut *self.link.port);
             let now = self.flush();
             if now >= until || is_done(&self.mn) {
@@ -198,7 +234,7 @@ impl MnTask {
 
 impl Task for MnTask {
     fn run(&mut self, wake: Wake, cycle: &mut Cycle<'_>) {
-        self.link.deliver(&mut self.mn, |_, _| {});
+        self.link.deliver(&mut self.mn, |_, _, _| {});
         let mut now;
         if wake == Wake::Cycle {
             if self.origin.is_none() {
@@ -211,7 +247,7 @@ impl Task for MnTask {
             now = self.flush();
             (self.next_cycle, self.program_is_due) = (cycle.next, true);
             self.keep_house(now);
-            if self.is_warming_up() && Some(self.since_origin(now)) > self.options.boot_limit {
+            if self.is_warming_up() && self.is_stuck(self.since_origin(now)) {
                 cycle.finish();
             }
         } else {
@@ -220,10 +256,11 @@ impl Task for MnTask {
         }
         // What fell due while the frames were being sent needs no wake-up.
         if self.mn.next_deadline().is_some_and(|deadline| deadline <= now) {
-            self.link.deliver(&mut self.mn, |_, _| {});
+            self.link.deliver(&mut self.mn, |_, _, _| {});
             self.mn.on_time(now, &mut *self.link.port);
             now = self.flush();
         }
+        now = self.poll_quick_nodes(now, cycle.next);
         if self.mn.inputs_are_in() {
             self.run_program(now);
         }

@@ -82,7 +82,7 @@ impl Direct {
         mut outcome: impl FnMut(&mut ManagingNode) -> Option<T>,
     ) -> Result<T, Limitation> {
         loop {
-            self.link.deliver(&mut self.mn, |_, _| {});
+            self.link.deliver(&mut self.mn, |_, _, _| {});
             let now = self.link.clock.now();
             if now >= self.next_cycle {
                 self.next_cycle = now + self.mn.period();
