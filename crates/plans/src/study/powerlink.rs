@@ -136,3 +136,47 @@ fn intervals(runs: &[&Run], machine: usize) -> StudyTable {
         rows: INTERVALS.map(row).into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use tactum_results::Series;
+
+    use super::*;
+
+    fn run(purpose: &str, micros: i64, nodes: u8) -> Run {
+        let (cycle_ns, role) = (Some(micros * 1000), Some("mn".into()));
+        let mut run = Run { cycle_ns, role, cycles: 9, cpu_percent: Some(4.5), ..Run::default() };
+        run.settings.extend([("purpose".into(), json!(purpose)), ("nodes".into(), json!(nodes))]);
+        run
+    }
+
+    #[test]
+    fn every_published_cell_and_two_more_are_run() {
+        let cells = cells();
+        assert_eq!(cells.len(), 22);
+        assert!(cells.contains(&(Nanos::from_micros(500), 40)));
+        assert!(!cells.contains(&(Nanos::from_micros(250), 40)));
+    }
+
+    #[test]
+    fn each_figure_lands_beside_the_published_one() {
+        let mut cell = run(LOAD, 500, 10);
+        cell.set_counter("pres_lost", 1);
+        cell.set_counter("pres_received", 399);
+        let unbooted = Run { cycles: 0, ..run(LOAD, 500, 20) };
+        let mut jitter = Run { load: Some("usb:/media/stick".into()), ..run(JITTER, 500, 3) };
+        let series =
+            |min, max| Series { min_ns: Some(min), max_ns: Some(max), ..Series::default() };
+        jitter.series.insert("soc_interval".into(), series(480_000, 512_340));
+        jitter.series.insert("soc_jitter".into(), series(0, 20_000));
+
+        let tables = beside(&[cell, unbooted, jitter]).tables;
+        assert_eq!(tables[1].rows[1].published, [Some(25.0), Some(29.0), Some(50.0), None]);
+        assert_eq!(tables[1].rows[1].measured, [None, Some(4.5), None, None]);
+        assert_eq!(tables[2].rows[1].measured[1], Some(0.25));
+        let [idle, usb] = [0, 3].map(|row| &tables[3].rows[row]);
+        assert_eq!(usb.measured, [Some(480.0), Some(512.3), Some(20.0)]);
+        assert_eq!(idle.measured, [None; 3]);
+    }
+}

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use tactum_core::Nanos;
 use tactum_core::signal::Value;
 use tactum_powerlink::network::{Budget, Network, Schedule};
-use tactum_powerlink::wire::NodeId;
+use tactum_powerlink::wire::{Address, NodeId};
 
 use crate::{configured, example, layout, spliced, written, yaml};
 
@@ -173,4 +173,22 @@ proptest! {
             }
         }
     }
+}
+
+#[test]
+fn a_safe_value_that_the_device_cannot_be_told_is_warned_of() {
+    let folder = tactum_testkit::workspace().join("examples/powerlink");
+    let read = |node: &str| {
+        let yaml = format!("cycle: 2ms\nnodes:\n  1: {{ device: valve-island.xdd, {node} }}");
+        let source = tactum_config::Source::decode("line.yaml", yaml.as_bytes()).unwrap();
+        let loaded = tactum_powerlink::files::read_network(&source, &folder).unwrap();
+        (loaded.value.nodes[0].clone(), loaded.remarks.to_string())
+    };
+    let (node, said) = read("outputs: { vent: Valves/2 }, safe: { vent: 7 }");
+    assert_eq!((node.setting(Address::new(0x6207, 2)), &*said), (Some(7), ""));
+    let (node, said) = read("outputs: { set: PressureSetpoint }, safe: { set: -5 }");
+    assert!(said.contains("falls back to 0, not to the safe value -5"), "{said}");
+    assert_eq!(node.simulated_dictionary().safe_number(Address::new(0x6411, 0)), Some(0xFFFB));
+    let (_, said) = read("outputs: [Valves/2], parameters: { 0x6207/2: 3 }");
+    assert!(said.contains("falls back to 3, not to the safe value 0"), "{said}");
 }

@@ -21,8 +21,10 @@ type Benchmark = fn(&mut Scores) -> Result<(), String>;
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("powerlink-analyze", powerlink_analyze::speed_and_memory),
-    ("powerlink-table-hybrid", |scores| powerlink::table(scores, "hybrid")),
-    ("powerlink-table-sleep", |scores| powerlink::table(scores, "sleep")),
+    ("powerlink-table-hybrid-fast", |scores| powerlink::table(scores, "hybrid", false)),
+    ("powerlink-table-hybrid-slow", |scores| powerlink::table(scores, "hybrid", true)),
+    ("powerlink-table-sleep-fast", |scores| powerlink::table(scores, "sleep", false)),
+    ("powerlink-table-sleep-slow", |scores| powerlink::table(scores, "sleep", true)),
     ("powerlink-chained-cost", powerlink::chained_cost),
     ("powerlink-polled-cost", powerlink::polled_cost),
     ("powerlink-jitter", powerlink::jitter),

@@ -43,9 +43,10 @@ fn cpu_per_cycle(run: &Value) -> f64 {
     figure(&run["cpu_percent"]) * figure(&run["cycle_ns"]) * (cycles + missed) / cycles / 1e5
 }
 
-pub fn table(scores: &mut Scores, wait: &str) -> Result<(), String> {
+/// `slow` chooses the half with the cycles over 1 ms.
+pub fn table(scores: &mut Scores, wait: &str, slow: bool) -> Result<(), String> {
     let mut worst: f64 = 0.0;
-    for (cycle, most) in TABLE {
+    for (cycle, most) in TABLE.into_iter().filter(|(cycle, _)| (*cycle > 1000) == slow) {
         for nodes in [3, 10, 20, 40].into_iter().filter(|nodes| *nodes <= most) {
             let flags = format!("--chained --cycle {cycle}us --duration 2s --wait {wait}");
             let run = network(nodes, &flags)?;

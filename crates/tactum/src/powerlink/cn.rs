@@ -153,7 +153,7 @@ impl ControlledNode {
     }
 }
 
-struct Adapter {
+pub(super) struct Adapter {
     application: Box<dyn Application>,
     owner: Owner,
     armed: Arc<AtomicBool>,
@@ -175,7 +175,7 @@ impl cn::Application for Adapter {
 
 /// Running controlled nodes, on one port and one thread. Dropping them [stops](Self::stop) them.
 pub struct ControlledNodes {
-    running: Running<CnTask<Adapter>>,
+    pub(super) running: Running<CnTask<Adapter>>,
     armed: Arc<AtomicBool>,
     ids: Vec<NodeId>,
     client: CnClient,

@@ -119,7 +119,7 @@ impl<F: FnMut(&mut Signals<'_>) + Send> Program for Callback<F> {
 ///
 /// Its methods wait for the cycle, so they are for ordinary threads. Several may share it.
 pub struct ManagingNode {
-    running: Running<MnTask>,
+    pub(super) running: Running<MnTask>,
     handle: MnHandle,
     mandatory: Vec<NodeId>,
     next_event: Mutex<u64>,

@@ -43,6 +43,8 @@ mod error;
 mod mn;
 mod port;
 mod signal;
+#[cfg(test)]
+mod tests;
 mod thread;
 
 pub use cn::{Application, ControlledNode, ControlledNodes, Device, Inputs, Outputs};

@@ -85,6 +85,13 @@ impl<K: Task + Send + 'static> Running<K> {
         Ok(Self { thread, warnings })
     }
 
+    /// Stops it, and says how often its cycle has called the allocator.
+    #[cfg(test)]
+    pub fn allocations(mut self) -> Option<u64> {
+        self.thread.monitor.request_stop();
+        self.thread.join()?.allocations
+    }
+
     pub fn stop(mut self) -> Result<(), Error> {
         self.thread.monitor.request_stop();
         self.thread.join().filter(|ended| !ended.panicked).map(drop).ok_or_else(Error::panicked)

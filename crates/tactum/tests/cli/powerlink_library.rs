@@ -13,7 +13,7 @@ use tactum::powerlink::{
 use tactum_testkit::{eventually, need, workspace};
 
 use crate::powerlink_operate::furnish;
-use crate::powerlink_run::has_wire;
+use crate::powerlink_run::{Cable, await_line, has_wire};
 use crate::support::{Place, TACTUM, run};
 
 const MOVING: i16 = 77;
@@ -160,4 +160,23 @@ fn the_example_raises_the_pressure_on_the_virtual_wire() {
     command.arg("60").arg(example).arg(workspace().join("examples/powerlink/press.yaml"));
     let said = run(&mut command).expect_status(0).stdout;
     assert_eq!(said, "FilterTime: [25, 0]\nunarmed: pressure 0\narmed: pressure 500\n");
+}
+
+#[test]
+fn the_example_drives_another_process_through_a_named_interface() {
+    let (example, place) = (Path::new(TACTUM).with_file_name("examples/powerlink"), Place::new());
+    let cable = need(example.exists(), "`cargo build --examples`").then(Cable::lay).flatten();
+    let Some(cable) = cable else { return };
+    cable.plug_in();
+    furnish(&place);
+    let more = "PressureSetpoint, vent: Valves/1 }, parameters: { FilterTime: 25 }";
+    place.write("line.yaml", place.read("line.yaml").replace("PressureSetpoint }", more));
+    // Its nodes send their outputs back, so the pressure is the set-point.
+    let _nodes = cable.start(&place, "cn", "cn -i far --config line.yaml --arm");
+    let [enter, words @ ..] = cable.enter();
+    let mut command = Command::new(enter);
+    command.args(words).args(["timeout", "60"]).arg(example).arg(place.path("line.yaml"));
+    let said = run(command.args(["near", "--arm"])).expect_status(0).stdout;
+    assert_eq!(said, "FilterTime: [25, 0]\nunarmed: pressure 0\narmed: pressure 500\n");
+    await_line(&place, "cn", "node 1: is Stopped");
 }

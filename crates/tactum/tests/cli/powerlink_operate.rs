@@ -151,6 +151,7 @@ fn a_running_line_is_scanned_forced_stopped_and_acknowledged() {
         node["waiting_for"].to_string().contains("acknowledged") && pressure(0)(status)
     });
     assert_eq!(bench.says("acknowledge 1"), "1 node acknowledged.\n");
+    bench.says("acknowledge all");
     bench.await_status("the force reaches it again", pressure(-300));
     assert_eq!(bench.says("release"), "1 output released.\n");
     bench.await_status("the output is safe", pressure(0));

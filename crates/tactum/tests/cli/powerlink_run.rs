@@ -282,6 +282,8 @@ fn separate_processes_form_a_chain_of_devices_from_their_xdd() {
     let Some(cable) = Cable::lay() else { return };
     cable.plug_in();
     furnish(&place);
+    let xdd = place.read("island.xdd").replace("0x00000245", "0x00040245");
+    place.write("island.xdd", xdd.replace(r#"Chaining="false""#, r#"Chaining="true""#));
     let head =
         "cycle: 20ms\nasync_timeout: 20ms\npres_timeout: 8ms\nthreshold: 4000\nchained: true";
     let nodes = "1-2: { device: island.xdd, inputs: [Pressure], outputs: [PressureSetpoint] }";
@@ -316,7 +318,23 @@ fn stored_parameters_outlast_the_process_only_in_a_named_file() {
     );
     let again = run(&mut cable.command(&place, "cn -i far --store kept.txt --duration 10ms"));
     let said = again.expect_status(1).stdout;
-    assert!(said.contains("Node 1 starts with") && said.contains("no managing node was heard"));
+    assert!(said.contains("Node 1 starts with") && said.contains("No managing node was heard"));
+}
+
+#[test]
+fn a_study_that_is_ended_early_keeps_its_tables() {
+    let place = Place::new();
+    if !has_wire(&place) {
+        return;
+    }
+    place.run("study powerlink --cycle 1ms").expect_status(2);
+    let mut running = place.start("study powerlink --cycles 20 --trace off --out o");
+    place.await_checkpoint("o");
+    running.signal("INT");
+    running.0.wait().unwrap();
+    let result = place.stored("o");
+    assert_eq!(result["runs"][0]["settings"]["purpose"], "load table");
+    assert_eq!(result["study"]["tables"][0]["rows"][0]["published"][0], 37.0);
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod journal;
 mod lane;
 mod latest;
 mod link;
+mod lookout;
 mod mn;
 mod network;
 pub mod operate;

@@ -111,8 +111,8 @@ impl Application for Echo {
 pub struct Tally {
     pub checked: AtomicU64,
     pub wrong: AtomicU64,
-    /// Right for another cycle, after a node has been late. A PRes does not name its cycle, so no
-    /// managing node can tell a node that stays a whole cycle behind from one that is in time.
+    /// Right for another cycle. Nodes drop old requests, so it takes a stall between reading a
+    /// request and answering it, in two cycles running.
     pub stale: AtomicU64,
 }
 

@@ -15,6 +15,7 @@ use tactum_powerlink::wire::{ETHER_TYPE, ErrorCode, ErrorEntry, Kind, NmtState, 
 use tactum_rt::{Cycle, Task, Wake};
 
 use super::client::{self, CnClient};
+use crate::powerlink::lookout::{LONGEST_LOOK, Lookout};
 use crate::powerlink::{Link, REPORTING, latest};
 
 /// Between two looks at all nodes' states.
@@ -59,6 +60,7 @@ pub struct CnTask<A> {
     group: Group<A>,
     link: Link,
     desk: client::Desk,
+    lookout: Lookout,
     ending: Option<Arc<AtomicBool>>,
     warming_up: bool,
     origin: Instant,
@@ -131,6 +133,7 @@ impl<A: Application> CnTask<A> {
             group,
             link,
             desk,
+            lookout: Lookout::default(),
             warming_up: ending.is_some(),
             ending,
             origin: Instant::NEVER,
@@ -143,6 +146,35 @@ impl<A: Application> CnTask<A> {
             stored: stored.0,
         };
         (task, CnHandle { client, report: report.1, changes: changes.1, stored: stored.1 })
+    }
+
+    /// Hands over the waiting frames, and those that follow a PReq at once. Returns when the
+    /// first SoC among them came, and how many there were.
+    #[inline]
+    fn receive(&mut self) -> (Option<Instant>, u64) {
+        let (clock, mut first_soc, mut socs) = (self.link.clock, None, 0);
+        let mut looks_until = None;
+        // A cycle has no more PReq frames than there are ids, so a flood cannot keep it here.
+        let mut looks = 0..NodeId::LAST_CN.0;
+        loop {
+            let mut last = None;
+            self.link.deliver(&mut self.group, |group, received, frame| {
+                group.set_present(clock.now());
+                last = Some(kind_of(frame));
+                if last == Some(Some(Kind::Soc)) {
+                    (first_soc, socs) = (first_soc.or(Some(received)), socs + 1);
+                }
+            });
+            match looks_until {
+                Some(until) if last.is_none() && clock.now() < until => continue,
+                Some(_) => self.lookout.learn(last.is_some()),
+                None => {}
+            }
+            if last != Some(Some(Kind::Preq)) || looks.next().is_none() || !self.lookout.is_due() {
+                return (first_soc, socs);
+            }
+            looks_until = Some(clock.now() + LONGEST_LOOK);
+        }
     }
 
     fn watch(&mut self, now: Instant) {
@@ -195,23 +227,16 @@ impl<A: Application> CnTask<A> {
     }
 }
 
-fn is_soc(frame: &[u8]) -> bool {
-    Header::parse(frame).is_some_and(|(header, message)| {
-        header.ether_type == ETHER_TYPE && matches!(Kind::peek(message), Ok((Kind::Soc, ..)))
-    })
+fn kind_of(frame: &[u8]) -> Option<Kind> {
+    let (_, message) =
+        Header::parse(frame).filter(|(header, _)| header.ether_type == ETHER_TYPE)?;
+    Kind::peek(message).ok().map(|(kind, ..)| kind)
 }
 
 impl<A: Application> Task for CnTask<A> {
     fn run(&mut self, _: Wake, cycle: &mut Cycle<'_>) {
         self.origin = self.origin.min(cycle.woke);
-        let (mut first_soc, mut socs) = (None, 0);
-        let clock = self.link.clock;
-        self.link.deliver(&mut self.group, |group, received, frame| {
-            group.set_present(clock.now());
-            if is_soc(frame) {
-                (first_soc, socs) = (first_soc.or(Some(received)), socs + 1);
-            }
-        });
+        let (first_soc, socs) = self.receive();
         // Not the present time: a frame that is still to be read may have come before that.
         let now = cycle.woke;
         if let Some(tap) = &mut self.link.tap

@@ -2,7 +2,6 @@
 
 mod figures;
 mod handle;
-mod lookout;
 mod meter;
 mod probe;
 mod task;

@@ -11,8 +11,8 @@ use tactum_powerlink::wire::NmtState;
 use tactum_rt::{Cycle, Task, Wake};
 
 use super::handle::{self, Desk, MnHandle, MnReport};
-use super::lookout::{LONGEST_LOOK, Lookout};
 use super::meter::Meter;
+use crate::powerlink::lookout::{LONGEST_LOOK, Lookout};
 use crate::powerlink::{Link, REPORTING};
 
 /// The timestamps of this many SoC frames are fetched in one system call.

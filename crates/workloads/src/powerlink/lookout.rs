@@ -1,13 +1,13 @@
-//! Whether to watch the port for a polled node's answer, instead of sleeping until it comes.
+//! Whether to watch the port for a frame that is about to come, instead of sleeping until it does.
 
 use tactum_core::Nanos;
 
 /// About what it costs to sleep on a socket with a timeout, and to be woken.
 pub const LONGEST_LOOK: Nanos = Nanos::from_micros(30);
-/// At most this many polls of a node pass between two tries.
+/// At most this many chances pass between two tries.
 const LONGEST_REST: u16 = 255;
 
-/// Of one node. Looks in vain become rarer and rarer, so a node that is slow, or whose frames
+/// For one sender. Looks in vain become rarer and rarer, so one that is slow, or whose frames
 /// need this very CPU to arrive, costs next to nothing.
 #[derive(Clone, Copy, Default)]
 pub struct Lookout {
