@@ -139,7 +139,6 @@ fn intervals(runs: &[&Run], machine: usize) -> StudyTable {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
     use tactum_results::Series;
 
     use super::*;
@@ -147,7 +146,7 @@ mod tests {
     fn run(purpose: &str, micros: i64, nodes: u8) -> Run {
         let (cycle_ns, role) = (Some(micros * 1000), Some("mn".into()));
         let mut run = Run { cycle_ns, role, cycles: 9, cpu_percent: Some(4.5), ..Run::default() };
-        run.settings.extend([("purpose".into(), json!(purpose)), ("nodes".into(), json!(nodes))]);
+        run.settings.extend([("purpose".into(), purpose.into()), ("nodes".into(), nodes.into())]);
         run
     }
 
