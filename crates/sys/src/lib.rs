@@ -23,6 +23,7 @@ pub mod memory;
 pub mod namespace;
 pub mod packet;
 pub mod pins;
+pub mod plugin;
 pub mod poll;
 pub mod process;
 pub mod reactor;

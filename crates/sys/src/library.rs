@@ -7,6 +7,31 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::null_mut;
 
+/// A shared object that is never unloaded.
+pub(crate) struct Library(*mut c_void);
+
+impl Library {
+    /// Binds all its symbols now. `scope` is `RTLD_GLOBAL` or `RTLD_LOCAL`.
+    pub(crate) fn open(file: &Path, scope: c_int) -> Result<Self, String> {
+        // A bare name is otherwise sought only in the system's folders.
+        let file = if file.is_file() { &Path::new(".").join(file) } else { file };
+        let name = CString::new(file.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
+        // SAFETY: `name` is a C string. The library's constructors are trusted.
+        let library = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_NOW | scope) };
+        if library.is_null() {
+            // SAFETY: after a failure `dlerror` gives a C string, which is copied at once.
+            return Err(unsafe { CStr::from_ptr(libc::dlerror()) }.to_string_lossy().into());
+        }
+        Ok(Self(library))
+    }
+
+    pub(crate) fn symbol(&self, name: &str) -> Option<*mut c_void> {
+        let name = CString::new(name).ok()?;
+        // SAFETY: the handle is never closed, and the name is a C string.
+        Some(unsafe { libc::dlsym(self.0, name.as_ptr()) }).filter(|at| !at.is_null())
+    }
+}
+
 #[repr(C)]
 struct RawInstance {
     id: c_int,
@@ -43,21 +68,9 @@ unsafe impl Send for Instance {}
 impl Instance {
     /// Loads the library, binding all its symbols now, and calls its setup function.
     pub fn set_up(file: &Path, calls: Calls, id: usize, cpu: usize) -> Result<Self, String> {
-        // A bare name is otherwise sought only in the system's folders.
-        let file = if file.is_file() { &Path::new(".").join(file) } else { file };
-        let name = CString::new(file.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
-        // SAFETY: `name` is a C string. The library's constructors are trusted.
-        let library = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL) };
-        if library.is_null() {
-            // SAFETY: after a failure `dlerror` gives a C string, which is copied at once.
-            return Err(unsafe { CStr::from_ptr(libc::dlerror()) }.to_string_lossy().into());
-        }
-        let symbol = |name: &str| {
-            // SAFETY: the handle is never closed, and the name is a C string.
-            let found =
-                CString::new(name).map(|name| unsafe { libc::dlsym(library, name.as_ptr()) });
-            found.ok().filter(|at| !at.is_null()).ok_or(format!("it has no function {name:?}"))
-        };
+        let library = Library::open(file, libc::RTLD_GLOBAL)?;
+        let symbol =
+            |name: &str| library.symbol(name).ok_or(format!("it has no function {name:?}"));
         // SAFETY: the scenario says that these symbols are functions of the interface.
         let function = |at| unsafe { std::mem::transmute::<*mut c_void, Function>(at) };
         // SAFETY: likewise.
