@@ -26,6 +26,7 @@ pub struct Traces {
     traces: HashMap<usize, Trace>,
     scene: u64,
     feed: Option<Box<dyn Feed>>,
+    needs_feed: bool,
     dropped: u64,
 }
 
@@ -54,10 +55,24 @@ struct Excerpt {
 pub async fn fill(shared: Arc<Shared>) {
     loop {
         shared.trace_wanted.notified().await;
-        while lock(&shared.traces).look(&shared.scene()) {
+        while look(&shared).await {
             tokio::time::sleep(BETWEEN_LOOKS).await;
         }
     }
+}
+
+/// Says whether anything is still followed.
+async fn look(shared: &Shared) -> bool {
+    let scene = shared.scene();
+    lock(&shared.traces).look(&scene);
+    let due = lock(&shared.traces).give_up_feed(&scene);
+    if let Some(signals) = due {
+        // Like a write, this waits for a cycle.
+        let follow = move || (signals.first().and_then(|_| scene.live.follow(&signals)), signals);
+        let (feed, signals) = tokio::task::spawn_blocking(follow).await.unwrap_or_default();
+        lock(&shared.traces).take_feed(feed, &signals);
+    }
+    !lock(&shared.traces).traces.is_empty()
 }
 
 impl Traces {
@@ -105,18 +120,15 @@ impl Traces {
                 is_fed: false,
             });
         }
-        self.follow(scene);
+        self.needs_feed = true;
         Ok(())
     }
 
-    /// Says whether anything is still followed.
-    fn look(&mut self, scene: &Scene) -> bool {
+    fn look(&mut self, scene: &Scene) {
         self.enter(scene);
         let before = self.traces.len();
         self.traces.retain(|_, trace| trace.asked.elapsed() < KEPT_UNASKED);
-        if self.traces.len() < before {
-            self.follow(scene);
-        }
+        self.needs_feed |= self.traces.len() < before;
         self.drain();
         let unfed = self.traces.iter_mut().filter(|(_, trace)| !trace.is_fed);
         let (points, traces): (Vec<usize>, Vec<_>) = unfed.map(|(at, one)| (*at, one)).unzip();
@@ -126,7 +138,6 @@ impl Traces {
                 trace.envelope.add(micros(reading.time), value.map(|value| value.as_f64()));
             }
         }
-        !self.traces.is_empty()
     }
 
     fn enter(&mut self, scene: &Scene) {
@@ -139,19 +150,24 @@ impl Traces {
             };
             self.traces =
                 std::mem::take(&mut self.traces).into_values().filter_map(moved).collect();
-            self.follow(scene);
+            self.needs_feed = true;
         }
     }
 
-    fn follow(&mut self, scene: &Scene) {
-        self.drain();
-        // A source may have room for only one feed.
+    /// The signals that a new feed is to have, if one is due.
+    fn give_up_feed(&mut self, scene: &Scene) -> Option<Vec<usize>> {
+        std::mem::take(&mut self.needs_feed).then_some(())?;
+        // A source may have room for only one.
         self.feed = None;
         let is_signal = |point: &usize| scene.point(*point).kind == PointKind::Signal;
-        let signals: Vec<_> = self.traces.keys().copied().filter(is_signal).collect();
-        self.feed = (!signals.is_empty()).then(|| scene.live.follow(&signals)).flatten();
+        Some(self.traces.keys().copied().filter(is_signal).collect())
+    }
+
+    fn take_feed(&mut self, feed: Option<Box<dyn Feed>>, signals: &[usize]) {
+        // Its positions may be those of an earlier scene.
+        self.feed = feed.filter(|_| !self.needs_feed);
         for (point, trace) in &mut self.traces {
-            trace.is_fed = self.feed.is_some() && is_signal(point);
+            trace.is_fed = self.feed.is_some() && signals.contains(point);
         }
     }
 

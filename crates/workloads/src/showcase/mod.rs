@@ -55,6 +55,10 @@ impl<'a> Showcase<'a> {
         self.tell(format!("run {} begins: {title}", outline.id));
         *lock(&self.shared.title) = title;
         (self.figures, self.next_update) = (Figures::default(), Instant::now());
+        // A feed ends with its run, so servers must follow the workload's points anew.
+        if self.own.is_some() {
+            self.shown = None;
+        }
     }
 
     /// Adds a line to the log.

@@ -64,8 +64,7 @@ export function severity(point, reading) {
   if (reading.value === null) return point.kind === "signal" ? "warn" : "quiet";
   const leaves = (range) =>
     range && [reading.value].flat().some((n) => n < (range[0] ?? n) || n > (range[1] ?? n));
-  const isFault = point.kind === "status" && /\bfault$/.test(point.name) && reading.value;
-  if (leaves(point.alarm) || isFault) return "bad";
+  if (leaves(point.alarm)) return "bad";
   return leaves(point.warning) ? "warn" : "";
 }
 
