@@ -1,7 +1,8 @@
 // The server, and what the page knows of it.
 
-const PATIENCE_MS = 4000;
-const WRITE_PATIENCE_MS = 30000;
+const PATIENCE_MS = 5000;
+/** For a write, which waits for a cycle, and for long answers. */
+const LONG_PATIENCE_MS = 60000;
 const NAMES_A_REQUEST = 150;
 
 /** The server's answer that it will not do something. Any other error is a lost connection. */
@@ -28,6 +29,8 @@ async function request(path, options, patience) {
 export const get = (path, pairs = []) =>
   request(`${path}?${new URLSearchParams(pairs)}`, {}, PATIENCE_MS);
 
+export const getWhole = (path) => request(path, {}, LONG_PATIENCE_MS);
+
 export const named = (names) => names.map((name) => ["name", name]);
 
 function keep(values) {
@@ -45,7 +48,7 @@ export async function write(values) {
   const token = sessionStorage.getItem("token");
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
   const options = { method: "POST", headers, body: JSON.stringify(values) };
-  keep(await request("values", options, WRITE_PATIENCE_MS));
+  keep(await request("values", options, LONG_PATIENCE_MS));
 }
 
 export function useToken(token) {

@@ -1,6 +1,6 @@
 // Keeps the page up to date, one request at a time, and says when it cannot.
 
-import { Refusal, get, points, read, readings, takeToken } from "./api.js";
+import { Refusal, get, getWhole, points, read, readings, takeToken } from "./api.js";
 import * as controls from "./controls.js";
 import { byId, notify, setText } from "./dom.js";
 import * as graph from "./graph.js";
@@ -15,7 +15,7 @@ let revision = null;
 let lastAnswer = null;
 
 async function rebuild(title) {
-  const [described, blocks] = [await get("points"), await get("graph")];
+  const [described, blocks] = [await getWhole("points"), await getWhole("graph")];
   points.clear();
   readings.clear();
   for (const point of described) points.set(point.name, point);
@@ -59,7 +59,7 @@ for (;;) {
   } catch (error) {
     // A name goes when the next run begins, and the next poll learns of that.
     if (!(error instanceof Refusal && error.status === 404)) {
-      console.warn(error);
+      if (error.name !== "TimeoutError") console.warn(error);
       showLink(false);
       pause = BETWEEN_RETRIES_MS;
     }
