@@ -8,4 +8,5 @@ pub mod load;
 pub mod machine;
 pub mod ptp;
 pub mod trace;
+pub mod tune;
 pub mod watch;

@@ -2,6 +2,7 @@
 
 mod cause;
 pub mod compare;
+mod diagnosis;
 mod host;
 pub mod import;
 mod input;
@@ -11,9 +12,11 @@ mod run;
 mod series;
 pub mod store;
 mod study;
+mod tuning;
 mod verdict;
 
 pub use cause::Cause;
+pub use diagnosis::{ClockGaps, Diagnosis, GapTotal, IdleCondition, IdleInquiry, IdleTrial, Timerlat};
 pub use host::{Finding, Host, Standing};
 pub use input::{InputError, read_text};
 pub use network::{Event, Node, StateChange};
@@ -24,3 +27,4 @@ pub use run::{
 };
 pub use series::{Bucket, Series, Timeline};
 pub use study::{Study, StudyRow, StudyTable};
+pub use tuning::{GroupOutcome, PairedTrials, TunedGroup, Tuning};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Host, Run, Study};
+use crate::{Diagnosis, Host, Run, Study, Tuning};
 
 /// The version of the format that this build writes. Adding a field does not raise it.
 pub const FORMAT: u32 = 1;
@@ -39,6 +39,10 @@ pub struct ResultFile {
     /// The published experiment that the runs repeat.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub study: Option<Study>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diagnosis: Option<Diagnosis>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tuning: Option<Tuning>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

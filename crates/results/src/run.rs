@@ -223,6 +223,11 @@ impl Run {
         self.settings.get("wait")?.as_str()
     }
 
+    /// What a plan made the run for.
+    pub fn purpose(&self) -> Option<&str> {
+        self.settings.get("purpose")?.as_str()
+    }
+
     /// A setting whose name ends in `_ns`.
     pub fn time_setting(&self, name: &str) -> Option<Nanos> {
         self.settings.get(name)?.as_i64().map(Nanos)

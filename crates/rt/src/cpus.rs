@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use tactum_core::CpuSet;
 use tactum_sys::lock::MachineLocks;
-use tactum_sys::sched;
+use tactum_sys::{partition, sched};
 
 use crate::timing::BUSY_SHARE;
 
@@ -14,7 +14,8 @@ const FIRST_HUNDREDTH: usize = 100_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cpus {
-    /// Where a thread may be pinned: the online CPUs of the process's cpuset, isolated or not.
+    /// Where a thread may be pinned: the online CPUs of the process's cpuset, isolated or not,
+    /// and those of `tactum tune`'s partition if the process may enter it.
     pub permitted: CpuSet,
     /// Where the process was started. Isolated CPUs are not among them unless it was put there.
     pub inherited: CpuSet,
@@ -27,13 +28,15 @@ impl Cpus {
         let inherited = sched::affinity()?;
         // Asked for every CPU, the kernel grants those that the cpuset has.
         let widened = sched::set_affinity(&(0..CpuSet::LIMIT).collect());
-        let permitted = sched::affinity()?;
+        let set_aside = partition::reachable_cpus();
+        let permitted = sched::affinity()?.union(&set_aside);
         if widened.is_ok() {
             sched::set_affinity(&inherited)?;
         }
         let isolated = std::fs::read_to_string("/sys/devices/system/cpu/isolated");
         let isolated: CpuSet = isolated.ok().and_then(|list| list.parse().ok()).unwrap_or_default();
-        Ok(Self { isolated: isolated.intersection(&permitted), permitted, inherited })
+        let isolated = isolated.union(&set_aside).intersection(&permitted);
+        Ok(Self { isolated, permitted, inherited })
     }
 
     /// The last isolated CPU, or else the last one, since the first takes most interrupts. One

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tactum_core::Bytes;
 use tactum_sys::memory;
@@ -17,7 +18,7 @@ pub struct Process {
     pub memory_locked: bool,
     pub refusals: Vec<Refusal>,
     /// The kernel honours the request only while the file is open.
-    idle_request: Option<File>,
+    idle_request: Mutex<Option<File>>,
 }
 
 impl Process {
@@ -34,16 +35,27 @@ impl Process {
         let idle_request = forbid_deep_idle.then(request_no_idle_latency).and_then(|request| {
             request.map_err(|error| refusals.push(Refusal::IdleStates(error))).ok()
         });
-        Self { cpus, memory_locked, refusals, idle_request }
+        Self { cpus, memory_locked, refusals, idle_request: idle_request.into() }
     }
 
     /// For threads under the ordinary scheduler. It changes nothing.
     pub fn ordinary(cpus: Cpus) -> Self {
-        Self { cpus, memory_locked: false, refusals: Vec::new(), idle_request: None }
+        Self { cpus, memory_locked: false, refusals: Vec::new(), idle_request: None.into() }
     }
 
     pub fn deep_idle_forbidden(&self) -> bool {
-        self.idle_request.is_some()
+        self.idle_request().is_some()
+    }
+
+    /// Changes that between runs.
+    pub fn forbid_deep_idle(&self, forbid: bool) -> Result<(), Refusal> {
+        let request = forbid.then(request_no_idle_latency).transpose();
+        *self.idle_request() = request.map_err(Refusal::IdleStates)?;
+        Ok(())
+    }
+
+    fn idle_request(&self) -> MutexGuard<'_, Option<File>> {
+        self.idle_request.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

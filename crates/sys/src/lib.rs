@@ -24,6 +24,7 @@ pub mod namespace;
 pub mod packet;
 pub mod pins;
 pub mod plugin;
+pub mod partition;
 pub mod poll;
 pub mod process;
 pub mod reactor;

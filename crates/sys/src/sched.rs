@@ -6,6 +6,8 @@ use std::num::NonZeroU64;
 use rustix::process::{Resource, getrlimit, setpriority_process};
 use tactum_core::{CpuSet, Nanos};
 
+use crate::partition;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Policy {
     Other,
@@ -86,6 +88,11 @@ pub fn priority_limit() -> u8 {
     getrlimit(Resource::Rtprio).current.map_or(99, |limit| limit.min(99) as u8)
 }
 
+/// From now on the calling thread runs only when nothing else wants its CPU.
+pub fn yield_to_all() -> io::Result<()> {
+    set_policy_of(0, libc::SCHED_IDLE as u8, 0)
+}
+
 pub fn set_nice(nice: i32) -> io::Result<()> {
     Ok(setpriority_process(None, nice)?)
 }
@@ -120,7 +127,15 @@ pub fn set_policy_of(thread: u32, policy: u8, priority: u8) -> io::Result<()> {
     })
 }
 
+/// Where that is allowed, the thread enters or leaves the [`partition`] to get there.
 pub fn set_affinity_of(thread: u32, cpus: &CpuSet) -> io::Result<()> {
+    confine(thread, cpus).or_else(|error| {
+        let is_closed = error.raw_os_error() == Some(libc::EINVAL);
+        if is_closed && partition::cross(thread, cpus) { confine(thread, cpus) } else { Err(error) }
+    })
+}
+
+pub(crate) fn confine(thread: u32, cpus: &CpuSet) -> io::Result<()> {
     let mut mask: Mask = [0; _];
     for cpu in cpus.iter().filter(|&cpu| cpu < CpuSet::LIMIT) {
         mask[cpu / WORD] |= 1 << (cpu % WORD);

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 
 use tactum_core::CpuSet;
 
-use super::activity::{Irq, PAUSE};
+use super::activity::PAUSE;
 use super::isolation::tickless_cpus;
-use super::probe::{Check, Judgement, Probe, good, parse_mask, some_of, unknown, warn};
-use crate::machine::assignment;
+use super::probe::{Check, Judgement, Probe, good, some_of, unknown, warn};
+use crate::machine::irqs::{self, Irq};
+use crate::machine::{assignment, parse_mask};
 
 const IRQS_IN_A_FIX: usize = 32;
 
@@ -34,21 +35,7 @@ pub(super) const CHECKS: &[Check] = &[
     },
 ];
 
-/// Each CPU's own timer and counters, which Arm and RISC-V list among the devices.
-fn belongs_to_the_cpu(irq: &Irq) -> bool {
-    ["arch_timer", "arm-pmu", "twd", "riscv-timer", "vgic", "timer", "cascade"]
-        .contains(&irq.name.as_str())
-        || irq.name.starts_with("kvm guest")
-}
-
-/// A disk's queue for one CPU cannot be moved, and is silent unless that CPU uses the disk.
-fn is_disk_queue(irq: &Irq) -> bool {
-    let name = &irq.name;
-    name.starts_with("nvme") && !name.ends_with("q0")
-        || name.starts_with("virtio") && name.contains("-req.")
-}
-
-fn device_irqs<'a>(probe: &mut Probe<'a>) -> Option<&'a BTreeMap<u32, Irq>> {
+pub(super) fn device_irqs<'a>(probe: &mut Probe<'a>) -> Option<&'a BTreeMap<u32, Irq>> {
     probe.fix_by_moving(format!("boot with `irqaffinity={}`", probe.spare));
     match &probe.survey().activity.now.irqs {
         Ok(irqs) => Some(irqs),
@@ -57,7 +44,7 @@ fn device_irqs<'a>(probe: &mut Probe<'a>) -> Option<&'a BTreeMap<u32, Irq>> {
 }
 
 fn advise_moving(probe: &mut Probe, irqs: &[(u32, &Irq)]) {
-    let (queues, movable): (Vec<_>, Vec<_>) = irqs.iter().partition(|(_, irq)| is_disk_queue(irq));
+    let (queues, movable): (Vec<_>, Vec<_>) = irqs.iter().partition(|(_, irq)| irq.is_disk_queue());
     let (spare, reserved) = (&probe.spare, &probe.reserved);
     let numbers = match movable.len() {
         0..=IRQS_IN_A_FIX => {
@@ -84,14 +71,8 @@ fn advise_moving(probe: &mut Probe, irqs: &[(u32, &Irq)]) {
 fn affinity(probe: &mut Probe) -> Judgement {
     let irqs = device_irqs(probe)?;
     let (mut routed, mut unreadable) = (Vec::new(), 0);
-    for (&number, irq) in irqs.iter().filter(|(_, i)| !belongs_to_the_cpu(i) && !is_disk_queue(i)) {
-        // Not every interrupt controller says which of the allowed CPUs it has chosen.
-        let route = ["effective_affinity_list", "smp_affinity_list"].iter().find_map(|file| {
-            let path = format!("/proc/irq/{number}/{file}");
-            let cpus = probe.machine.parse::<CpuSet>(&path).filter(|cpus| !cpus.is_empty())?;
-            Some((path, cpus))
-        });
-        match route {
+    for (&number, irq) in irqs.iter().filter(|(_, irq)| irq.is_movable()) {
+        match irqs::route(probe.machine, number) {
             None => unreadable += 1,
             Some((_, cpus)) if cpus.intersection(&probe.target.cpus).is_empty() => {}
             Some((path, cpus)) => {
@@ -122,7 +103,7 @@ fn activity(probe: &mut Probe) -> Judgement {
     };
     let devices = irqs.iter().map(|(number, irq)| (*number, irq));
     let mut active: Vec<_> =
-        devices.filter(|(n, irq)| !belongs_to_the_cpu(irq) && arrived(*n, irq) > 0).collect();
+        devices.filter(|(n, irq)| !irq.belongs_to_the_cpu() && arrived(*n, irq) > 0).collect();
     if active.is_empty() {
         probe.note("/proc/interrupts", format!("none of {} rose {period}", irqs.len()));
         return good(format!("none from devices {period}"));

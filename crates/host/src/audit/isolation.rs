@@ -2,7 +2,8 @@
 
 use tactum_core::CpuSet;
 
-use super::probe::{Check, Judgement, Probe, good, mask, parse_mask, warn};
+use super::probe::{Check, Judgement, Probe, good, warn};
+use crate::machine::{mask, parse_mask};
 
 pub(super) const CHECKS: &[Check] = &[
     Check {

@@ -183,13 +183,7 @@ fn serial_console(probe: &mut Probe) -> Judgement {
     let row = |line: &str| line.is_ascii() && line.contains(" (") && line.contains(')');
     let listed = |text: &str| text.lines().all(row).then(|| text.to_owned());
     let consoles = probe.understand("/proc/consoles", listed)?;
-    let serial = |line: &str| {
-        let name = line.split_whitespace().next()?;
-        let flags = line.split_once('(')?.1.split_once(')')?.0;
-        let port = name.strip_prefix("tty")?.starts_with(char::is_alphabetic);
-        (port && flags.contains('E')).then(|| (name.to_owned(), flags.contains('N')))
-    };
-    let ports: Vec<_> = consoles.lines().filter_map(serial).collect();
+    let ports = serial_ports(&consoles);
     let Some((name, _)) = ports.iter().find(|(_, threaded)| !threaded) else {
         return good(if ports.is_empty() { "none" } else { "printed by a thread of its own" });
     };
@@ -198,4 +192,15 @@ fn serial_console(probe: &mut Probe) -> Judgement {
         0..=4 => good(format!("{name} prints only errors")),
         level => warn(format!("{name} prints messages below level {level}")),
     }
+}
+
+/// The enabled ones in `/proc/consoles`, each with whether it has a thread of its own.
+pub(crate) fn serial_ports(consoles: &str) -> Vec<(String, bool)> {
+    let serial = |line: &str| {
+        let name = line.split_whitespace().next()?;
+        let flags = line.split_once('(')?.1.split_once(')')?.0;
+        let port = name.strip_prefix("tty")?.starts_with(char::is_alphabetic);
+        (port && flags.contains('E')).then(|| (name.to_owned(), flags.contains('N')))
+    };
+    consoles.lines().filter_map(serial).collect()
 }

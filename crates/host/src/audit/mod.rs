@@ -11,12 +11,16 @@ mod privileges;
 mod probe;
 mod processor;
 mod scheduling;
+mod sharing;
 mod threads;
 
 use tactum_core::{CpuSet, Nanos};
 use tactum_results::Finding;
 
+pub(crate) use self::kernel::serial_ports;
 use self::probe::{Check, Survey};
+pub(crate) use self::processor::{idle_exit_limit, resume_latency};
+pub(crate) use self::scheduling::has_fair_server;
 use crate::machine::Machine;
 
 /// The real-time work that a machine is judged for.
@@ -28,12 +32,13 @@ pub struct Target {
     pub budget: Option<Nanos>,
 }
 
-const CHECKS: [&[Check]; 8] = [
+const CHECKS: [&[Check]; 9] = [
     kernel::CHECKS,
     privileges::CHECKS,
     processor::CHECKS,
     isolation::CHECKS,
     interrupts::CHECKS,
+    sharing::CHECKS,
     scheduling::CHECKS,
     memory::CHECKS,
     devices::CHECKS,

@@ -16,6 +16,7 @@ use super::config::Config;
 use super::threads::Threads;
 use crate::facts;
 use crate::machine::Machine;
+use crate::tune::Group;
 
 const READINGS_KEPT: usize = 16;
 const CHARACTERS_KEPT: usize = 200;
@@ -54,6 +55,15 @@ impl Check {
         let (status, found) = (self.judge)(&mut probe).unwrap_or_else(|| {
             (Standing::Unknown, probe.obstacle.take().unwrap_or("cannot be determined".into()))
         });
+        let can_tune = status <= Standing::Warn && !survey.reserved.is_empty();
+        if let Some(group) = Group::mending(self.id).filter(|_| can_tune) {
+            let card = if group.is_for_a_card() { " -i IFACE" } else { "" };
+            probe.fix += &format!(
+                "; `tactum tune --cpu {}{card} --only {}` plans it, and can undo it",
+                survey.reserved,
+                group.name()
+            );
+        }
         let tidy = |text: &str| match text.char_indices().nth(CHARACTERS_KEPT) {
             Some((end, _)) => format!("{}…", printable(&text[..end])),
             None => printable(text).into_owned(),
@@ -283,21 +293,6 @@ pub(super) fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String 
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
-}
-
-/// Reads the kernel's hexadecimal notation for CPUs, such as `ff,00000001`.
-pub(super) fn parse_mask(text: &str) -> Option<CpuSet> {
-    let digits = text.trim_start_matches("0x").chars().rev().filter(|c| *c != ',');
-    let digits: Vec<u32> = digits.map(|digit| digit.to_digit(16)).collect::<Option<_>>()?;
-    let cpus = (0..digits.len() * 4).filter(|cpu| digits[cpu / 4] >> (cpu % 4) & 1 == 1);
-    (1..=CpuSet::LIMIT / 4).contains(&digits.len()).then(|| cpus.collect())
-}
-
-pub(super) fn mask(cpus: &CpuSet) -> String {
-    let mut words = vec![0u32; cpus.iter().next_back().unwrap_or(0) / 32 + 1];
-    cpus.iter().for_each(|cpu| words[cpu / 32] |= 1 << (cpu % 32));
-    let highest = format!("{:x}", words.pop().unwrap_or(0));
-    words.iter().rev().fold(highest, |text, word| format!("{text},{word:08x}"))
 }
 
 /// A shell command that writes a value to a file of each CPU; `$c` in `path` is the CPU's number.

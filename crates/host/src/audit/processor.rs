@@ -87,10 +87,18 @@ fn governor(probe: &mut Probe) -> Judgement {
     warn(format!("{} on CPU {slow}", some_of(others)))
 }
 
+pub(crate) fn idle_exit_limit(budget: Option<Nanos>) -> Nanos {
+    budget.map_or(USUAL_IDLE_EXIT, |budget| budget / 10)
+}
+
+/// A limit as `pm_qos_resume_latency_us` takes it, where 0 would mean no limit at all.
+pub(crate) fn resume_latency(limit: Nanos) -> String {
+    if limit.0 < 1000 { "n/a".into() } else { (limit.0 / 1000).to_string() }
+}
+
 fn idle_states(probe: &mut Probe) -> Judgement {
-    let limit = probe.target.budget.map_or(USUAL_IDLE_EXIT, |budget| budget / 10);
-    // In this file 0 means no limit at all.
-    let micros = if limit.0 < 1000 { "n/a".into() } else { (limit.0 / 1000).to_string() };
+    let limit = idle_exit_limit(probe.target.budget);
+    let micros = resume_latency(limit);
     let path = "/sys/devices/system/cpu/cpu$c/power/pm_qos_resume_latency_us";
     probe.fix = format!(
         "have the program write 0 to /dev/cpu_dma_latency and keep it open, or run {}",

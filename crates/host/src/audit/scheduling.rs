@@ -71,7 +71,7 @@ fn throttling(probe: &mut Probe) -> Judgement {
     match runtime {
         _ if runtime >= period => good("off"),
         0 => bad("real-time threads get no time at all"),
-        _ if has_fair_server(probe) == Some(true)
+        _ if kernel_has_server(probe) == Some(true)
             && probe.built_with("RT_GROUP_SCHED") == Some(false) =>
         {
             good("this kernel leaves it to the fair server")
@@ -96,15 +96,15 @@ fn fair_server(probe: &mut Probe) -> Judgement {
     match served {
         Some(cpus) if cpus.is_empty() => good("off"),
         Some(cpus) => warn(format!("it may take {} at a time on CPU {cpus}", Nanos(longest))),
-        None => (!has_fair_server(probe)?).then(|| good("not in this kernel"))?,
+        None => (!kernel_has_server(probe)?).then(|| good("not in this kernel"))?,
     }
 }
 
-fn has_fair_server(probe: &mut Probe) -> Option<bool> {
-    Some(probe.understand("/proc/sys/kernel/osrelease", version)? >= (6, 12))
+fn kernel_has_server(probe: &mut Probe) -> Option<bool> {
+    probe.understand("/proc/sys/kernel/osrelease", has_fair_server)
 }
 
-fn version(release: &str) -> Option<(u32, u32)> {
-    let mut numbers = release.split(['.', '-', '+']).map(|part| part.parse().ok());
-    numbers.next()?.zip(numbers.next()?)
+pub(crate) fn has_fair_server(release: &str) -> Option<bool> {
+    let mut numbers = release.split(['.', '-', '+']).map(|part| part.parse::<u32>().ok());
+    Some(numbers.next()?.zip(numbers.next()?)? >= (6, 12))
 }

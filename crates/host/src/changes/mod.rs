@@ -4,6 +4,7 @@
 //! the present value, stores that on disk, and only then writes the new one. Reverting writes the
 //! stored values back, last first.
 
+mod partition;
 mod record;
 mod setting;
 mod store;
@@ -15,6 +16,7 @@ use serde::Serialize;
 
 pub use record::{Effect, Record, Report};
 pub use setting::Setting;
+pub(crate) use setting::chosen;
 pub use store::RecordError;
 pub use threads::{Thread, Threads};
 
@@ -66,6 +68,12 @@ impl Change {
             }
             Self::Affinity(threads, cpus) => for_each(threads, format!("taskset -cp {cpus}")),
         }
+    }
+
+    /// Whether there is something to set, and all of it has its value already.
+    pub(crate) fn is_met(&self) -> bool {
+        let settings = self.settings();
+        !settings.is_empty() && settings.iter().all(|setting| setting.is_met().unwrap_or(false))
     }
 
     fn settings(&self) -> Vec<Setting> {

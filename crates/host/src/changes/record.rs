@@ -73,6 +73,11 @@ impl Record {
         self.contents.entries.iter().filter(|entry| entry.namespace != self.namespace).count()
     }
 
+    /// Whether an owner has changes that are still in force.
+    pub fn holds(&self, owner: &str) -> bool {
+        self.contents.entries.iter().any(|entry| entry.owner == owner)
+    }
+
     /// Makes `steps` the owner's changes: those of an earlier plan that this one lacks are reverted
     /// first. It goes on after a refusal, and stops only if an old value cannot be stored.
     pub fn apply(&mut self, owner: &str, steps: &[Step]) -> Result<Vec<Report>, RecordError> {

@@ -10,7 +10,7 @@ use tactum_net::setup::{Nic, NicSetting};
 use tactum_net::{Interface, Obstacle};
 use tactum_sys::sched;
 
-use super::Thread;
+use super::{Thread, partition};
 
 /// Reading a setting gives another of the same kind, and writing that one undoes the change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +38,10 @@ pub enum Setting {
         index: Option<u32>,
         value: NicSetting,
     },
+    /// Whether the groups below the root cgroup may have cpusets.
+    CpusetController(bool),
+    /// The CPUs of the cpuset partition, if there is to be one.
+    Partition(Option<String>),
 }
 
 impl Setting {
@@ -65,7 +69,13 @@ impl Setting {
                 vec![format!("taskset -cp {cpus} {} # {}", thread.id, thread.name)]
             }
             Self::Nic { interface, value, .. } => value.commands(interface),
+            Self::CpusetController(enabled) => vec![partition::controller_command(*enabled)],
+            Self::Partition(cpus) => partition::commands(cpus.as_deref()),
         }
+    }
+
+    pub(crate) fn is_met(&self) -> io::Result<bool> {
+        Ok(self.read()?.is_some_and(|present| self.is_met_by(&present)))
     }
 
     /// The present value, or `None` if the file, thread or interface is not there.
@@ -91,6 +101,8 @@ impl Setting {
                     value: Nic::open(&found)?.read(value)?,
                 }),
             },
+            Self::CpusetController(_) => Some(Self::CpusetController(partition::read_controller()?)),
+            Self::Partition(_) => Some(Self::Partition(partition::read()?)),
         })
     }
 
@@ -109,6 +121,8 @@ impl Setting {
             Self::Nic { interface, index, value } => {
                 Nic::open(&look_up(interface, *index)?.ok_or(ErrorKind::NotFound)?)?.write(value)
             }
+            Self::CpusetController(enabled) => partition::write_controller(*enabled),
+            Self::Partition(cpus) => partition::write(cpus.as_deref()),
         }
     }
 
@@ -125,6 +139,8 @@ impl Setting {
                 let same = index.zip(*other_index).map_or(interface == other_name, |(a, b)| a == b);
                 same && value.same_target(other)
             }
+            (Self::CpusetController(_), Self::CpusetController(_))
+            | (Self::Partition(_), Self::Partition(_)) => true,
             _ => false,
         }
     }
@@ -138,7 +154,7 @@ impl Setting {
 }
 
 /// Some files list the choices, as in `always [madvise] never`, and take only one of them.
-fn chosen(text: &str) -> &str {
+pub(crate) fn chosen(text: &str) -> &str {
     let marked = text.split_whitespace().find_map(|word| word.strip_prefix('[')?.strip_suffix(']'));
     marked.unwrap_or(text.trim())
 }

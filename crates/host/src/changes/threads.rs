@@ -1,10 +1,10 @@
 //! Finding threads, and finding them again.
 
-use std::{fs, io};
+use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use crate::machine::{Machine, field};
+use crate::machine::{Machine, field, irqs};
 
 pub(super) const FIFO: u8 = 1;
 const DEADLINE: u8 = 6;
@@ -101,22 +101,9 @@ impl Threads {
         match self {
             Self::Napi(interface) => vec![format!("napi/{interface}-")],
             Self::Interrupts(interface) => {
-                interrupts(interface).iter().map(|number| format!("irq/{number}-")).collect()
+                let numbers = irqs::of_interface(&Machine::live(), interface);
+                numbers.iter().map(|number| format!("irq/{number}-")).collect()
             }
         }
     }
-}
-
-/// A PCI card lists its interrupts. Drivers of other cards name theirs after the interface.
-fn interrupts(interface: &str) -> Vec<String> {
-    let machine = Machine::live();
-    let listed = machine.list(&format!("/sys/class/net/{interface}/device/msi_irqs"));
-    let named = |number: &String| {
-        let actions = fs::read_to_string(format!("/sys/kernel/irq/{number}/actions"));
-        actions
-            .is_ok_and(|actions| actions.split(['-', ':', ',', '\n']).any(|part| part == interface))
-    };
-    listed.unwrap_or_else(|_| {
-        machine.list("/sys/kernel/irq").unwrap_or_default().into_iter().filter(named).collect()
-    })
 }

@@ -1,6 +1,7 @@
 //! The tree of `/proc`, `/sys`, `/dev`, `/boot` and `/etc` that a machine is read from.
 
 pub(crate) mod counters;
+pub(crate) mod irqs;
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
@@ -124,6 +125,21 @@ pub(crate) fn assignment<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     Some(value?.trim_matches(['"', '\'']))
 }
 
+/// Reads the kernel's hexadecimal notation for CPUs, such as `ff,00000001`.
+pub(crate) fn parse_mask(text: &str) -> Option<CpuSet> {
+    let digits = text.trim_start_matches("0x").chars().rev().filter(|c| *c != ',');
+    let digits: Vec<u32> = digits.map(|digit| digit.to_digit(16)).collect::<Option<_>>()?;
+    let cpus = (0..digits.len() * 4).filter(|cpu| digits[cpu / 4] >> (cpu % 4) & 1 == 1);
+    (1..=CpuSet::LIMIT / 4).contains(&digits.len()).then(|| cpus.collect())
+}
+
+pub(crate) fn mask(cpus: &CpuSet) -> String {
+    let mut words = vec![0u32; cpus.iter().next_back().unwrap_or(0) / 32 + 1];
+    cpus.iter().for_each(|cpu| words[cpu / 32] |= 1 << (cpu % 32));
+    let highest = format!("{:x}", words.pop().unwrap_or(0));
+    words.iter().rev().fold(highest, |text, word| format!("{text},{word:08x}"))
+}
+
 fn follow(root: &Path, inside: &mut PathBuf, path: &Path, links: &mut usize) -> io::Result<()> {
     for component in path.components() {
         match component {
@@ -141,4 +157,13 @@ fn follow(root: &Path, inside: &mut PathBuf, path: &Path, links: &mut usize) -> 
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn masks_are_grouped_as_the_kernel_reads_them() {
+        assert_eq!(super::mask(&"1".parse().unwrap()), "2");
+        assert_eq!(super::mask(&"0,4,65".parse().unwrap()), "2,00000000,00000011");
+    }
 }

@@ -12,6 +12,7 @@ use super::events::{Decoder, ESSENTIAL, HELPFUL, WAKING};
 use super::folder::Folder;
 use super::ring::{PageLayout, Ring};
 use super::tasks::Identity;
+use crate::machine::mask;
 
 /// Per measured CPU: about a quarter of a second of the heaviest load.
 const ACTIVITY_KIB: &str = "4096";
@@ -134,24 +135,5 @@ impl Drop for Recording {
         for switch in &mut self.0 {
             let _ = switch.write_all(b"0");
         }
-    }
-}
-
-/// The kernel's notation: hexadecimal, in groups of 32 bits.
-fn mask(cpus: &CpuSet) -> String {
-    let group = |index: usize| {
-        let bits = (0..32).filter(|bit| cpus.contains(index * 32 + bit));
-        format!("{:x}", bits.fold(0u32, |group, bit| group | 1 << bit))
-    };
-    let last = cpus.iter().next_back().unwrap_or(0);
-    (0..=last / 32).rev().map(group).collect::<Vec<_>>().join(",")
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn masks_are_grouped_as_the_kernel_reads_them() {
-        assert_eq!(super::mask(&"1".parse().unwrap()), "2");
-        assert_eq!(super::mask(&"0,4,65".parse().unwrap()), "2,0,11");
     }
 }

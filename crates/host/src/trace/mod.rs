@@ -14,6 +14,7 @@ mod ledger;
 mod replay;
 mod ring;
 mod tasks;
+mod timerlat;
 
 use std::io;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -28,6 +29,7 @@ pub use instance::Tracer;
 pub use ledger::Ledger;
 use tactum_core::Instant;
 use tactum_rt::LateCycle;
+pub use timerlat::TimerTracer;
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(20);
 /// Ahead of the loads, where that is allowed, or the trace buffer would overflow.

@@ -25,7 +25,7 @@ const CUSTOMARY: [i64; 18] = [
 ];
 
 pub(super) fn of(result: &ResultFile) -> Vec<Hold> {
-    if !result.searches.is_empty() {
+    if !result.searches.is_empty() || result.tuning.is_some() {
         return Vec::new();
     }
     let worst = |run: &Run| run.main_series()?.1.max_ns;

@@ -7,7 +7,7 @@ use tactum_core::{Nanos, Share};
 
 use super::caveats::sentences;
 use super::{distinct, listed, total};
-use crate::{Cause, CauseTotal, Check, Hold, Node, ResultFile, Run, Standing, Verdict};
+use crate::{Cause, CauseTotal, Check, Hold, Node, ResultFile, Run, Standing, Tuning, Verdict};
 
 /// How much was measured: cycles, or frames where the source counts no cycles.
 fn extent(runs: &[&Run]) -> String {
@@ -32,6 +32,9 @@ pub(super) fn headline(result: &ResultFile, holds: &[Hold]) -> String {
             "Not held: {} was {measured}, and the limit is {limit} ({circumstances}).",
             check.name
         );
+    }
+    if let Some(tuning) = &result.tuning {
+        return tuning.headline();
     }
     if result.verdict == Verdict::Pass {
         return format!("Every requirement held in {cycles}{proviso}.");
@@ -125,6 +128,14 @@ pub(super) fn seen(result: &ResultFile) -> Vec<String> {
         };
         return result.searches.iter().map(found).collect();
     }
+    if result.tuning.is_some() {
+        let stage = |(label, purpose): (&str, &str)| {
+            let runs = result.measured_runs().filter(|run| run.purpose() == Some(purpose));
+            Some(format!("{label}. {}", seen_in(&Vec::from_iter(runs))?))
+        };
+        let stages = [("Before", Tuning::BEFORE), ("After", Tuning::AFTER)];
+        return stages.into_iter().filter_map(stage).collect();
+    }
     let kind = |run: &'_ Run| (run.workload, run.role.clone(), run.wait().map(str::to_owned));
     let of_kind = |wanted| {
         let runs: Vec<_> = result.measured_runs().filter(|run| kind(run) == wanted).collect();
@@ -136,7 +147,8 @@ pub(super) fn seen(result: &ResultFile) -> Vec<String> {
     let networks = result
         .measured_runs()
         .filter(|run| !run.settings.contains_key("purpose") || !is_whole(run));
-    figures.chain(networks.filter_map(seen_on_network)).collect()
+    let beneath = result.diagnosis.iter().flat_map(|diagnosis| diagnosis.findings());
+    figures.chain(networks.filter_map(seen_on_network)).chain(beneath).collect()
 }
 
 fn seen_on_network(run: &Run) -> Option<String> {
