@@ -25,6 +25,8 @@ pub trait Observer {
     fn finished(&mut self, step: &Step, runs: &[Run]);
     /// Each is reported once.
     fn limitation(&mut self, limitation: &Limitation);
+    /// What is going on between the runs.
+    fn note(&mut self, text: &str);
 }
 
 /// One job under one load.
@@ -42,7 +44,7 @@ pub struct Step {
 pub struct SessionError(#[from] io::Error);
 
 pub struct Session<'a> {
-    rig: &'a Rig,
+    pub(crate) rig: &'a Rig,
     out: Arc<OutDir>,
     interrupt: Interrupt,
     observer: &'a mut dyn Observer,
@@ -58,6 +60,12 @@ pub struct Session<'a> {
 pub(crate) struct Background {
     pub name: String,
     loads: Result<Loads, Limitation>,
+}
+
+impl Background {
+    pub fn is_running(&self) -> bool {
+        self.loads.is_ok()
+    }
 }
 
 impl<'a> Session<'a> {
@@ -138,7 +146,16 @@ impl<'a> Session<'a> {
         self.out.path()
     }
 
-    fn is_interrupted(&mut self) -> bool {
+    /// Marks the result as unfinished, and starts no further run.
+    pub fn abandon(&mut self) {
+        self.result.unfinished = true;
+    }
+
+    pub(crate) fn note(&mut self, text: &str) {
+        self.observer.note(text);
+    }
+
+    pub(crate) fn is_interrupted(&mut self) -> bool {
         self.result.unfinished |= self.interrupt.is_requested();
         self.result.unfinished
     }
@@ -146,7 +163,7 @@ impl<'a> Session<'a> {
     /// `None` once the user has interrupted the session.
     pub(crate) fn start_loads(&mut self, mix: &Mix) -> Option<Background> {
         let settings =
-            load::Settings { cpus: self.rig.load_cpus.clone(), scratch: self.out.path().into() };
+            load::Settings { cpus: self.rig.load_cpus(), scratch: self.out.path().into() };
         (!self.is_interrupted())
             .then(|| Background { name: mix.to_string(), loads: Loads::start(mix, &settings) })
     }
@@ -184,6 +201,25 @@ impl<'a> Session<'a> {
         Ok(&self.result.runs[first..])
     }
 
+    /// Runs a job without showing or recording it. Nothing comes of one that cannot run to its end.
+    pub(crate) fn trial(
+        &mut self,
+        job: &mut dyn Job,
+        background: &Background,
+    ) -> Result<Vec<Run>, SessionError> {
+        let ends = background.loads.as_ref().map_err(Clone::clone).and_then(|_| job.ends());
+        let Ok(ends) = ends.map_err(|limitation| self.report([limitation])) else {
+            return Ok(Vec::new());
+        };
+        let mut measurement = Measurement::start(self.rig, job.outline(), ends)?;
+        while !measurement.has_ended() && !self.is_interrupted() {
+            pause(job.duration(), &measurement.attend());
+        }
+        let mut runs = measurement.finish();
+        runs.retain(|run| run.status == Status::Complete);
+        Ok(runs)
+    }
+
     fn follow(&mut self, step: &Step, mut measurement: Measurement, loads: &mut Loads) -> Vec<Run> {
         loads.mark();
         self.showcase.iter_mut().for_each(|showcase| showcase.begin(&step.outline));
@@ -202,16 +238,13 @@ impl<'a> Session<'a> {
             if Clock::Monotonic.now() >= self.next_checkpoint {
                 self.checkpoint(under(measurement.checkpoint(), loads.work()));
             }
-            // Near the planned end it looks more often, so that a short run is not drawn out.
-            let to_end = (step.duration - progress.elapsed).0.saturating_abs();
-            let pause = Nanos(to_end).clamp(Nanos::from_millis(2), BETWEEN_LOOKS);
-            std::thread::sleep(Duration::from(pause));
+            pause(step.duration, &progress);
         }
         let work = loads.work();
         under(measurement.finish(), work)
     }
 
-    fn checkpoint(&mut self, running: Vec<Run>) {
+    pub(crate) fn checkpoint(&mut self, running: Vec<Run>) {
         let mut result = ResultFile { unfinished: true, ..self.result.clone() };
         result.runs.extend(running);
         result.conclude();
@@ -234,4 +267,10 @@ impl<'a> Session<'a> {
             }
         }
     }
+}
+
+/// Near the planned end it is short, so that a short run is not drawn out.
+fn pause(planned: Nanos, progress: &Progress) {
+    let to_end = Nanos((planned - progress.elapsed).0.saturating_abs());
+    std::thread::sleep(Duration::from(to_end.clamp(Nanos::from_millis(2), BETWEEN_LOOKS)));
 }

@@ -94,6 +94,8 @@ pub struct Naming {
     pub cycle: bool,
     pub nodes: bool,
     pub cpu: bool,
+    /// Before or after tuning.
+    pub stage: bool,
 }
 
 impl Naming {
@@ -105,6 +107,7 @@ impl Naming {
             cycle: varies(ran().map(|run| run.cycle_ns)),
             nodes: varies(ran().filter_map(|run| run.settings.get("nodes"))),
             cpu: varies(ran().map(|run| run.cpu)),
+            stage: result.tuning.is_some(),
         }
     }
 
@@ -113,6 +116,7 @@ impl Naming {
         let parts = [
             self.workload.then(|| workload_name(run.workload, run.role.as_deref())),
             self.host.then(|| run.host.clone()),
+            run.purpose().filter(|_| self.stage).map(Into::into),
             Some(run.load_name().to_owned()),
             run.wait().map(Into::into),
             case.cycle().filter(|_| self.cycle),

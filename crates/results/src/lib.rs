@@ -16,7 +16,9 @@ mod tuning;
 mod verdict;
 
 pub use cause::Cause;
-pub use diagnosis::{ClockGaps, Diagnosis, GapTotal, IdleCondition, IdleInquiry, IdleTrial, Timerlat};
+pub use diagnosis::{
+    ClockGaps, Diagnosis, GapTotal, IdleCondition, IdleInquiry, IdleTrial, Timerlat,
+};
 pub use host::{Finding, Host, Standing};
 pub use input::{InputError, read_text};
 pub use network::{Event, Node, StateChange};

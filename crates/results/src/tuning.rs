@@ -70,7 +70,7 @@ impl GroupOutcome {
         match self {
             Self::Kept => "kept",
             Self::NoGain => "undone: no gain shown",
-            Self::Worse => "undone: worse",
+            Self::Worse => "undone: looks worse",
             Self::Refused => "refused",
             Self::NotMeasurable => "not tried: acts on frames",
             Self::Unfinished => "not applied: cut short",

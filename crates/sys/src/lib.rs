@@ -25,6 +25,7 @@ pub mod packet;
 pub mod pins;
 pub mod plugin;
 pub mod partition;
+pub mod pins;
 pub mod poll;
 pub mod process;
 pub mod reactor;

@@ -5,7 +5,7 @@ use tactum_host::machine::Machine;
 use tactum_host::trace::{Evidence, Tracer};
 use tactum_results::Limitation;
 use tactum_rt::{Cpus, Process, Refusal};
-use tactum_sys::sched;
+use tactum_sys::{partition, sched};
 
 pub struct RigOptions {
     pub cpus: Cpus,
@@ -23,8 +23,8 @@ pub struct Rig {
     pub host_name: String,
     /// What the host refused the process as a whole.
     pub limitations: Vec<Limitation>,
-    /// Where loads run: as on a real plant, everywhere but on isolated CPUs.
-    pub load_cpus: CpuSet,
+    load_cpus: CpuSet,
+    housekeeping: CpuSet,
     pub(crate) process: Process,
     pub(crate) evidence: Evidence,
 }
@@ -35,7 +35,8 @@ impl Rig {
         let RigOptions { cpus, realtime_cpus, trace, forbid_deep_idle, memory } = options;
         // If either is refused, this thread's few wake-ups are among what gets measured.
         let _ = sched::set_policy(sched::Policy::Other);
-        let _ = sched::set_affinity(&cpus.housekeeping(&realtime_cpus));
+        let housekeeping = cpus.housekeeping(&realtime_cpus);
+        let _ = sched::set_affinity(&housekeeping);
         let shared = cpus.inherited.without(&cpus.isolated);
         let load_cpus = if shared.is_empty() { cpus.inherited.clone() } else { shared };
 
@@ -51,7 +52,28 @@ impl Rig {
         };
         let machine = Machine::live();
         let host_name = tactum_host::facts::name(&machine);
-        Self { machine, host_name, limitations, load_cpus, process, evidence }
+        Self { machine, host_name, limitations, load_cpus, housekeeping, process, evidence }
+    }
+
+    /// Where loads run: as on a real plant, everywhere but on isolated CPUs. A partition may have
+    /// been made since the start.
+    pub fn load_cpus(&self) -> CpuSet {
+        let open = self.load_cpus.without(&partition::cpus());
+        if open.is_empty() { self.load_cpus.clone() } else { open }
+    }
+
+    /// Moves the calling thread off them again, after a change of cpusets has unpinned it.
+    pub fn leave_realtime_cpus(&self) {
+        let _ = sched::set_affinity(&self.housekeeping);
+    }
+
+    pub fn deep_idle_forbidden(&self) -> bool {
+        self.process.deep_idle_forbidden()
+    }
+
+    /// For the runs to come.
+    pub fn forbid_deep_idle(&self, forbid: bool) -> Result<(), Limitation> {
+        self.process.forbid_deep_idle(forbid).map_err(|refusal| limitation(&refusal))
     }
 }
 

@@ -62,7 +62,9 @@ fn softirq(probe: &mut Probe) -> Judgement {
     for (index, (card, cpus)) in served.iter().enumerate() {
         for (other, theirs) in &served[..index] {
             let common = cpus.intersection(theirs);
-            clashes.extend((!common.is_empty()).then(|| format!("{other} and {card} on CPU {common}")));
+            clashes.extend(
+                (!common.is_empty()).then(|| format!("{other} and {card} on CPU {common}")),
+            );
         }
     }
     match served.iter().find(|(_, cpus)| cpus.is_empty()) {

@@ -83,7 +83,8 @@ pub(super) fn read_controller() -> io::Result<bool> {
 pub(super) fn write_controller(enabled: bool) -> io::Result<()> {
     let relies = |group: fs::DirEntry| {
         let holds = |file| fs::read_to_string(group.path().join(file)).unwrap_or_default();
-        holds("cgroup.subtree_control").contains("cpuset") || !holds("cpuset.cpus").trim().is_empty()
+        holds("cgroup.subtree_control").contains("cpuset")
+            || !holds("cpuset.cpus").trim().is_empty()
     };
     if !enabled && fs::read_dir(ROOT)?.flatten().any(relies) {
         return Ok(());

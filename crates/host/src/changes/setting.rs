@@ -101,7 +101,9 @@ impl Setting {
                     value: Nic::open(&found)?.read(value)?,
                 }),
             },
-            Self::CpusetController(_) => Some(Self::CpusetController(partition::read_controller()?)),
+            Self::CpusetController(_) => {
+                Some(Self::CpusetController(partition::read_controller()?))
+            }
             Self::Partition(_) => Some(Self::Partition(partition::read()?)),
         })
     }

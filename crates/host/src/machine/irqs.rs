@@ -68,7 +68,8 @@ pub(crate) fn of_interface(machine: &Machine, interface: &str) -> Vec<u32> {
     };
     let actions = |irq: u32| machine.read(&format!("/sys/kernel/irq/{irq}/actions"));
     let device = format!("{NETWORK}/{interface}/device");
-    let is_virtio = machine.read(&format!("{device}/modalias")).is_ok_and(|a| a.starts_with("virtio"));
+    let is_virtio =
+        machine.read(&format!("{device}/modalias")).is_ok_and(|a| a.starts_with("virtio"));
     let parent = if is_virtio { "/.." } else { "" };
     if let Some(mut listed) = numbers(&format!("{device}{parent}/msi_irqs")) {
         listed.retain(|irq| !actions(*irq).is_ok_and(|actions| actions.is_empty()));
@@ -85,7 +86,8 @@ pub(crate) fn cards(machine: &Machine) -> io::Result<Vec<String>> {
     let mut names = machine.list(NETWORK)?;
     names.retain(|name| {
         let flags = machine.read(&format!("{NETWORK}/{name}/flags")).unwrap_or_default();
-        let is_up = u32::from_str_radix(flags.trim_start_matches("0x"), 16).is_ok_and(|f| f & 1 == 1);
+        let is_up =
+            u32::from_str_radix(flags.trim_start_matches("0x"), 16).is_ok_and(|f| f & 1 == 1);
         is_up && machine.exists(&format!("{NETWORK}/{name}/device"))
     });
     Ok(names)

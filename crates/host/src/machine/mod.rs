@@ -91,7 +91,7 @@ impl Machine {
         names.filter(|name| name.starts_with(prefix)).map(|n| format!("{folder}/{n}")).collect()
     }
 
-    pub(crate) fn online_cpus(&self) -> Option<CpuSet> {
+    pub fn online_cpus(&self) -> Option<CpuSet> {
         self.parse("/sys/devices/system/cpu/online").filter(|cpus: &CpuSet| !cpus.is_empty())
     }
 }

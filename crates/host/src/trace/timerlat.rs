@@ -174,7 +174,8 @@ mod tests {
 
     #[test]
     fn the_kernels_lines_are_read() {
-        let irq = "  <...>-295  [012] dNh1.  31.868342: #51    context    irq timer_latency  62638 ns";
+        let irq =
+            "  <...>-295  [012] dNh1.  31.868342: #51    context    irq timer_latency  62638 ns";
         assert_eq!(parse(irq), Some((12, Entry::Irq(Nanos(62_638)))));
         let thread = irq.replace("   irq", "thread");
         assert_eq!(parse(&thread), Some((12, Entry::Thread(Nanos(62_638)))));

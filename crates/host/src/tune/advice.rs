@@ -14,7 +14,8 @@ pub(super) fn add(draft: &mut Draft) {
     if cpus.contains(0) {
         draft.note("Some kernel work cannot leave CPU 0. Another CPU would be quieter.");
     }
-    let target = Target { cpus: cpus.clone(), priority: tactum_rt::Placement::PRIORITY, budget: None };
+    let target =
+        Target { cpus: cpus.clone(), priority: tactum_rt::Placement::PRIORITY, budget: None };
     let findings = audit::run(machine, &target);
     let found = |id: &str| findings.iter().find(|finding| finding.id == id);
     for finding in FOR_THE_USER.into_iter().filter_map(found) {

@@ -21,7 +21,8 @@ pub(super) fn threads(draft: &mut Draft) {
     // Without a list of their own, a card's queues would all go to the first CPU.
     let cpus: Vec<_> = request.cpus.iter().collect();
     let routes = irqs.iter().zip(cpus.iter().cycle());
-    let wishes: Vec<_> = routes.filter_map(|(irq, cpu)| draft.set(&affinity_file(*irq), cpu)).collect();
+    let wishes: Vec<_> =
+        routes.filter_map(|(irq, cpu)| draft.set(&affinity_file(*irq), cpu)).collect();
     let reason = "They arrive where the frames are used.";
     draft.step(&format!("Interrupts of {name}"), reason, wishes);
 
@@ -61,8 +62,12 @@ pub(super) fn threads(draft: &mut Draft) {
 
 pub(super) fn delays(draft: &mut Draft) {
     let Some(name) = &draft.request.interface else { return };
-    let at_once =
-        NicSetting::Coalescing { rx_micros: 0, tx_micros: 0, adaptive_rx: false, adaptive_tx: false };
+    let at_once = NicSetting::Coalescing {
+        rx_micros: 0,
+        tx_micros: 0,
+        adaptive_rx: false,
+        adaptive_tx: false,
+    };
     let settings = [
         ("Interrupt coalescing", "Each frame interrupts at once.", at_once),
         (

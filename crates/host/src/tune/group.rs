@@ -62,8 +62,13 @@ impl Group {
             "irq-affinity" | "irq-activity" => Self::Interrupts,
             "rt-throttling" | "fair-server" => Self::Throttling,
             "nmi-watchdog" | "lockup-watchdog" => Self::Watchdogs,
-            "timer-migration" | "vmstat-interval" | "numa-balancing" | "transparent-hugepages"
-            | "ksm" | "memory-compaction" | "serial-console" => Self::Sysctls,
+            "timer-migration"
+            | "vmstat-interval"
+            | "numa-balancing"
+            | "transparent-hugepages"
+            | "ksm"
+            | "memory-compaction"
+            | "serial-console" => Self::Sysctls,
             "softirq-shared" => Self::NicThreads,
             "nic-coalescing" | "nic-eee" => Self::NicDelays,
             _ => return None,

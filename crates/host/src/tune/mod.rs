@@ -133,7 +133,11 @@ impl Draft<'_> {
             changes: wishes.iter().filter(|wish| all || !wish.1).map(|w| w.0.clone()).collect(),
         };
         if !wishes.is_empty() {
-            self.plan.parts.push(Part { group: self.group, step: step(true), pending: step(false) });
+            self.plan.parts.push(Part {
+                group: self.group,
+                step: step(true),
+                pending: step(false),
+            });
         }
     }
 

@@ -81,7 +81,11 @@ pub(super) fn partition(draft: &mut Draft) {
 pub(super) fn throttling(draft: &mut Draft) {
     const SERVERS: &str = "/sys/kernel/debug/sched/fair_server";
     let reason = "A thread that polls is no longer stopped; a runaway one can hang its CPU.";
-    draft.step("Real-time throttling", reason, draft.set("/proc/sys/kernel/sched_rt_runtime_us", -1));
+    draft.step(
+        "Real-time throttling",
+        reason,
+        draft.set("/proc/sys/kernel/sched_rt_runtime_us", -1),
+    );
 
     let stop = |cpu| draft.set(&format!("{SERVERS}/cpu{cpu}/runtime"), 0);
     let wishes: Vec<_> = draft.request.cpus.iter().filter_map(stop).collect();

@@ -24,7 +24,8 @@ pub(super) fn interrupts(draft: &mut Draft) {
         file.is_ok_and(|file| file.mode() & 0o200 != 0)
     };
     let all = irqs::read(machine, &request.cpus).unwrap_or_default();
-    let movable = all.iter().filter(|(n, irq)| irq.is_movable() && !own.contains(n) && is_writable(**n));
+    let movable =
+        all.iter().filter(|(n, irq)| irq.is_movable() && !own.contains(n) && is_writable(**n));
     let mut wishes: Vec<_> =
         movable.filter_map(|(irq, _)| draft.clear_list(&affinity_file(*irq))).collect();
     wishes.extend(draft.clear_mask("/proc/irq/default_smp_affinity"));

@@ -17,7 +17,8 @@ pub fn systemd_unit(program: &Path, request: &Request, state: Option<&Path>) -> 
         let word = quoted(&name.replace('$', "$$"));
         options += &format!(" --interface={word} --irq-priority {irq_priority}");
         // Most drivers ask for their interrupts only when the interface goes up.
-        let needed = format!("sys-subsystem-net-devices-{}.device network-online.target", escaped(name));
+        let needed =
+            format!("sys-subsystem-net-devices-{}.device network-online.target", escaped(name));
         waits = format!("Wants={needed}\nAfter={needed}\n");
     }
     if let Some(budget) = budget {

@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 
 use tactum_core::text;
-use tactum_results::{Finding, Host, ResultFile, Run, Standing, Study};
+use tactum_results::{Diagnosis, Finding, GroupOutcome, Host, ResultFile, Run, Standing, Study};
 
 use super::figures;
 use super::network;
 use super::page::{Block, Part, Verdict, headed, introduced, sections, table};
 use crate::case::{Case, Naming};
 use crate::findings::{tally, worst_first};
-use crate::tables::{Cell, Times, Tone, cell, details, runs, study, traffic, verdict};
+use crate::tables::{
+    Cell, Table, Times, Tone, cell, details, diagnosis, runs, study, traffic, tuning, verdict,
+};
 
 const TERMS: &str = "Lateness runs from a deadline to the start of its work. Wakeup runs from the \
     planned to the actual wake-up, as cyclictest measures it: spinning can hide it from the \
@@ -57,7 +59,9 @@ pub fn part(result: &ResultFile) -> Part {
         reasons: reasons(result),
         sections: sections([
             ("Study", result.study.iter().flat_map(repeated).collect()),
+            ("Tuning", tuned(result)),
             ("Overview", overview),
+            ("Beneath the latency", result.diagnosis.iter().flat_map(beneath).collect()),
             ("Traffic classes", classes),
             ("Shortest cycle", searches.collect()),
             ("Distributions", introduced(READING_CHARTS, figures::by_load(result))),
@@ -126,6 +130,30 @@ fn repeated(repeated: &Study) -> Vec<Block> {
         [format!("{}.", study::title(repeated))].into_iter().chain(repeated.remarks.clone());
     let tables = repeated.tables.iter().flat_map(|t| headed(&t.title, table(study::figures(t))));
     words.map(Block::Text).chain(tables).collect()
+}
+
+fn titled(tables: Vec<(&str, Table)>) -> Vec<Block> {
+    tables.into_iter().flat_map(|(title, figures)| headed(title, table(figures))).collect()
+}
+
+fn beneath(found: &Diagnosis) -> Vec<Block> {
+    let absent = diagnosis::not_measured(found).map(Block::Text);
+    titled(diagnosis::all(found, Times::WithUnit)).into_iter().chain(absent).collect()
+}
+
+fn tuned(result: &ResultFile) -> Vec<Block> {
+    let mut blocks = titled(tuning::all(result, Times::WithUnit));
+    for (title, kept) in [("Changes that were kept", true), ("Changes that were not", false)] {
+        let groups = result.tuning.iter().flat_map(|tuning| &tuning.groups);
+        let scripts: Vec<_> = groups
+            .filter(|group| (group.outcome == GroupOutcome::Kept) == kept)
+            .map(|group| format!("# {}\n{}", group.name, group.commands.join("\n")))
+            .collect();
+        if !scripts.is_empty() {
+            blocks.extend(headed(title, vec![Block::Code(scripts.join("\n\n"))]));
+        }
+    }
+    blocks
 }
 
 fn checks(result: &ResultFile) -> Vec<Block> {

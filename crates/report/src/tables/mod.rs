@@ -2,10 +2,12 @@
 
 pub mod comparison;
 pub mod details;
+pub mod diagnosis;
 pub mod network;
 pub mod runs;
 pub mod study;
 pub mod traffic;
+pub mod tuning;
 pub mod verdict;
 
 use serde::Serialize;

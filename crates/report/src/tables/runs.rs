@@ -24,7 +24,7 @@ pub fn rows(result: &ResultFile) -> Vec<Case<'_>> {
 pub fn overview(result: &ResultFile, times: Times) -> Table {
     let (naming, rows) = (Naming::of(result), rows(result));
     let mut table = Table::default()
-        .text(&["workload", "host", "load", "wait"])
+        .text(&["workload", "host", "stage", "load", "wait"])
         .numbers(&["cycle", "nodes", "thread", "CPU", "cycles", "missed"]);
     for name in CYCLE_SERIES {
         table = table.numbers_under(&times.heading(name), &["p50", "p99", "max"]);
@@ -40,6 +40,7 @@ pub fn overview(result: &ResultFile, times: Times) -> Table {
         let mut cells = vec![
             known(naming.workload.then_some(workload)),
             known(naming.host.then_some(&run.host)),
+            known(run.purpose().filter(|_| naming.stage)),
             if case.failed() { Tone::Bad.cell(format!("✗ {load}")) } else { cell(load) },
             known(run.wait()),
         ];

@@ -8,7 +8,8 @@ use tactum_results::{Finding, ResultFile, Run, Standing};
 use crate::case::{Case, Naming};
 use crate::findings::{tally, worst_first};
 use crate::tables::{
-    self, Cell, Times, Tone, cell, details, network, runs, study, traffic, verdict,
+    self, Cell, Times, Tone, cell, details, diagnosis, network, runs, study, traffic, tuning,
+    verdict,
 };
 use screen::Screen;
 
@@ -30,7 +31,9 @@ pub struct Style {
 pub fn result(result: &ResultFile, style: Style) -> String {
     let mut screen = Screen::new(style);
     let (naming, times) = (Naming::of(result), Times::Microseconds);
-    screen.table(&runs::overview(result, times));
+    if result.tuning.is_none() {
+        screen.table(&runs::overview(result, times));
+    }
     screen.table(&runs::by_cpu(result));
     screen.table(&traffic::frames(result));
     screen.table(&traffic::times(result, times));
@@ -57,6 +60,14 @@ pub fn result(result: &ResultFile, style: Style) -> String {
         screen.title(&study::title(repeated));
         repeated.remarks.iter().for_each(|remark| screen.paragraph(Tone::Quiet, remark));
         repeated.tables.iter().for_each(|t| screen.titled_table(&t.title, &study::figures(t)));
+    }
+    let beneath = result.diagnosis.iter().flat_map(|found| diagnosis::all(found, times));
+    for (title, table) in beneath.chain(tuning::all(result, times)) {
+        screen.titled_table(title, &table);
+    }
+    for absent in result.diagnosis.iter().flat_map(diagnosis::not_measured) {
+        screen.gap();
+        screen.paragraph(Tone::Quiet, &absent);
     }
     screen.table(&verdict::holds(result));
     screen.table(&verdict::failed_checks(result));

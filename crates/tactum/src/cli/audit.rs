@@ -1,6 +1,6 @@
 //! `tactum audit`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use tactum_core::{CpuSet, Nanos};
@@ -41,13 +41,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     let Arguments { cpu, priority, budget, all, root, json } = arguments;
     let (machine, cpus) = match root {
         None => (Machine::live(), flags::choose_cpus(cpu.as_ref(), &flags::discover_cpus()?)?),
-        Some(root) if root.join("proc").is_dir() || root.join("sys").is_dir() => {
-            (Machine::at(&root), cpus_of_copy(&root, cpu))
-        }
-        Some(root) => {
-            let cause = format!("--root {} holds neither `proc` nor `sys`", root.display());
-            return Err(Failure::bad_input(cause, "name the folder that those were copied into"));
-        }
+        Some(root) => (copy_at(&root)?, cpus_of_copy(&root, cpu)),
     };
     let (name, heading) = (facts::name(&machine), format!("for CPU {cpus} at priority {priority}"));
     let findings = audit::run(&machine, &audit::Target { cpus, priority, budget });
@@ -65,7 +59,16 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     Ok(Outcome::Done)
 }
 
-fn cpus_of_copy(root: &std::path::Path, choice: Option<CpuChoice>) -> CpuSet {
+/// The machine that `--root` names.
+pub fn copy_at(root: &Path) -> Result<Machine, Failure> {
+    if root.join("proc").is_dir() || root.join("sys").is_dir() {
+        return Ok(Machine::at(root));
+    }
+    let cause = format!("--root {} holds neither `proc` nor `sys`", root.display());
+    Err(Failure::bad_input(cause, "name the folder that those were copied into"))
+}
+
+fn cpus_of_copy(root: &Path, choice: Option<CpuChoice>) -> CpuSet {
     let list = |name| -> Option<CpuSet> {
         std::fs::read_to_string(root.join("sys/devices/system/cpu").join(name)).ok()?.parse().ok()
     };

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use tactum_core::text::printable;
+use tactum_core::text::{excerpt, printable};
 use tactum_core::units::counted;
 use tactum_host::changes::{Effect, Record, RecordError, Report, Step};
 
@@ -96,6 +96,17 @@ pub fn describe(steps: &[Step]) -> impl Iterator<Item = String> {
             .into_iter()
             .chain(commands)
     })
+}
+
+/// The kernel's own rule, which also keeps a name from leading elsewhere in /sys.
+pub fn interface_name(name: &str) -> Result<String, String> {
+    let is_forbidden = |c: char| c.is_whitespace() || c.is_control() || "/:".contains(c);
+    if !(1..16).contains(&name.len()) || name.contains(is_forbidden) || [".", ".."].contains(&name)
+    {
+        let cause = format!("`{}` is no name of an interface", excerpt(name));
+        return Err(format!("{cause}\nfix: name one that `ip link` shows"));
+    }
+    Ok(name.into())
 }
 
 impl From<RecordError> for Failure {

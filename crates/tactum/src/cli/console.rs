@@ -148,6 +148,10 @@ impl Observer for Console {
         self.line(&format!("{} {outcome}", self.label(step)));
     }
 
+    fn note(&mut self, text: &str) {
+        self.line(text);
+    }
+
     fn limitation(&mut self, limitation: &Limitation) {
         self.line(&format!("warning: {}", limitation.cause));
         self.line(&format!("    fix: {}", limitation.fix));

@@ -12,7 +12,7 @@ use tactum_workloads::ThreadOptions;
 
 use super::failure::Failure;
 
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Run")]
 pub struct RunFlags {
     /// The period, with a unit: 250us, 1ms
@@ -40,7 +40,7 @@ pub struct RunFlags {
     pub spike: Option<Nanos>,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Real-time threads")]
 pub struct ThreadFlags {
     /// The CPUs: 3, 0,2-5 or all, isolated ones included [default: the last isolated CPU, or

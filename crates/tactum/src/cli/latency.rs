@@ -26,6 +26,10 @@ pub struct Arguments {
     /// The share of deadlines that a cycle may miss and still count as held [default: 0.1%]
     #[arg(long, value_name = "SHARE", requires = "find_cycle")]
     miss_rate: Option<Share>,
+    /// Afterwards, time the timer interrupt itself, look for gaps by firmware or a hypervisor, and
+    /// find out whether idle is worse than loaded and why
+    #[arg(long, conflicts_with = "find_cycle")]
+    diagnose: bool,
     #[command(flatten)]
     measure: MeasureFlags,
     #[command(flatten)]
@@ -44,6 +48,9 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     let cycle = measure.flags.run.cycle.unwrap_or(DEFAULT_CYCLE);
     let length = measure.flags.run.length(cycle, DEFAULT_DURATION)?;
     let job = arguments.timer.job(&mut measure, cycle, length)?;
+    if arguments.diagnose {
+        measure.add_diagnosis(cycle, length.duration(cycle));
+    }
     measure.run_all(vec![Box::new(job)])
 }
 

@@ -9,11 +9,11 @@ use tactum_core::{Bytes, Nanos};
 use tactum_host::load::Mix;
 use tactum_host::machine::Machine;
 use tactum_host::{audit, facts};
-use tactum_plans::{Session, SessionError, study};
+use tactum_plans::{Diagnose, Session, SessionError, study};
 use tactum_report::terminal;
 use tactum_results::store::OutDir;
 use tactum_results::{Host, Status};
-use tactum_rt::{Cpus, Length};
+use tactum_rt::{Cpus, Length, Scheduler};
 use tactum_sys::signal::Interrupt;
 use tactum_workloads::{Job, Rig, RigOptions, Showcase, ThreadOptions};
 
@@ -49,6 +49,8 @@ pub struct Measure {
     pub notes: Vec<String>,
     /// The published experiment that the runs repeat.
     pub study: Option<study::Beside>,
+    /// The tests that follow the runs.
+    pub diagnose: Option<Diagnose>,
     /// The result's, if the command has had to take it already.
     pub folder: Option<OutDir>,
     /// What the workload serves of its own, before the timing and counters of its runs.
@@ -74,6 +76,7 @@ impl Measure {
             show_audit: false,
             notes: Vec::new(),
             study: None,
+            diagnose: None,
             folder: None,
             live: None,
             servers,
@@ -88,6 +91,14 @@ impl Measure {
             1 => Ok(Length::Open),
             _ => Err(Failure::bad_input("several loads need runs that end", "add --duration")),
         }
+    }
+
+    /// Follows the runs with the tests beneath the latency, each of this length.
+    pub fn add_diagnosis(&mut self, cycle: Nanos, length: Nanos) -> &mut Diagnose {
+        // They spin and sleep at a fixed priority, whatever the runs do.
+        let threads = ThreadOptions { scheduler: Scheduler::Fifo, ..self.threads.clone() };
+        let (loads, length) = (self.loads.clone(), length.max(cycle));
+        self.diagnose.insert(Diagnose { threads, cycle, length, loads, asks_why_idle: true })
     }
 
     /// Runs every job under every load.
@@ -122,6 +133,7 @@ impl Measure {
             show_audit,
             notes,
             study,
+            diagnose,
             folder,
             live,
             mut servers,
@@ -138,6 +150,10 @@ impl Measure {
         let mut console = Console::new(flags.output.json);
         console.steps = steps;
         console.line(&format!("{plan} Ctrl-C ends early and keeps the result."));
+        if let Some(diagnose) = &diagnose {
+            let longest = diagnose.duration();
+            console.line(&format!("Tests of what lies beneath the latency add up to {longest}."));
+        }
         notes.iter().for_each(|note| console.line(note));
 
         let host = survey(&threads);
@@ -160,7 +176,8 @@ impl Measure {
         if servers.are_wanted() {
             session.serve(Showcase::new(&show, live));
         }
-        let ran = runs(&mut session, &loads);
+        let ran = runs(&mut session, &loads)
+            .and_then(|()| diagnose.map_or(Ok(()), |diagnose| diagnose.run(&mut session)));
         let mut result = session.close(ran.is_err());
         result.study = study.map(|beside| beside(&result.runs));
 

@@ -18,6 +18,7 @@ mod serve;
 mod study;
 mod timer;
 mod tsn;
+mod tune;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -54,6 +55,8 @@ enum Command {
     Study(study::Arguments),
     /// Show what in this machine's set-up can cause latency, and how to fix it
     Audit(audit::Arguments),
+    /// Set CPUs aside and tune the machine for them, reversibly; or prove what helps
+    Tune(tune::Arguments),
     /// Turn the output of cyclictest or RTC-Testbench into a result
     Import(import::Arguments),
     /// Render results as text, HTML, JUnit XML or CSV
@@ -77,6 +80,7 @@ pub fn main(arguments: &[OsString]) -> ExitCode {
         Command::Tsn(arguments) => tsn::run(arguments),
         Command::Study(arguments) => study::run(arguments),
         Command::Audit(arguments) => audit::run(arguments),
+        Command::Tune(arguments) => tune::run(arguments),
         Command::Import(arguments) => import::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Compare(arguments) => compare::run(arguments),

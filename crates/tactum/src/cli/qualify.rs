@@ -13,6 +13,7 @@ use super::tsn::Builtin;
 
 const DEFAULT_LOADS: &str = "idle,cpu,disk,network,scheduler,build,memory,all";
 const DEFAULT_DURATION: Nanos = Nanos::from_millis(3_500);
+const LONGEST_DIAGNOSIS: Nanos = Nanos::from_secs(60);
 
 #[derive(Args)]
 #[command(
@@ -58,6 +59,9 @@ fn timer_jobs(measure: &mut Measure, flags: &TimerFlags) -> Result<Vec<Box<dyn J
     let cycle = measure.flags.run.cycle.unwrap_or(DEFAULT_CYCLE);
     let length = measure.flags.run.length(cycle, DEFAULT_DURATION)?;
     let job = flags.job(measure, cycle, length)?;
+    let diagnose = measure.add_diagnosis(cycle, (job.duration() / 4).min(LONGEST_DIAGNOSIS));
+    // The timer interrupt is measured under the first load and the last.
+    diagnose.loads.drain(1..diagnose.loads.len().max(2) - 1);
     let waits =
         measure.flags.threads.wait.map_or(vec![Wait::Sleep, Wait::Hybrid], |wait| vec![wait]);
     let with =

@@ -76,6 +76,9 @@ pub fn study(flags: MeasureFlags, usb: Option<&Path>) -> Result<Outcome, Failure
     let steps = jobs.len() + loads + usize::from(lacks_usb);
     measure.threads.cpus = cpus.into_iter().collect();
     measure.study = Some(study::beside);
+    // Its authors left open why idle was worse than loaded.
+    let length = measure.flags.run.length(JITTER_CYCLE, CELL_DURATION)?.duration(JITTER_CYCLE);
+    measure.add_diagnosis(JITTER_CYCLE, length).loads.truncate(1);
     let plan = format!(
         "This takes about {total} and the time to boot each network: {} on CPU {}.",
         counted(steps as u64, "run"),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 use tactum_config::Diagnostics;
-use tactum_core::text::{excerpt, printable};
+use tactum_core::text::printable;
 use tactum_host::changes::{Record, Step};
 use tactum_net::setup::{Card, kernel_lacks};
 use tactum_net::{Interface, Obstacle};
@@ -14,7 +14,7 @@ use tactum_tsn::check::LinkSpeed;
 use tactum_tsn::scenario::ScenarioFile;
 use tactum_tsn::setup::{self, GateFile, Plan, PlanError, Target};
 
-use crate::cli::changes::{self, Done};
+use crate::cli::changes::{self, Done, interface_name};
 use crate::cli::console;
 use crate::cli::failure::{Failure, Outcome};
 
@@ -116,17 +116,6 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
 fn bad_files(found: Diagnostics) -> Failure {
     let _ = writeln!(std::io::stderr(), "{found}\n");
     Failure::BadInput("no plan can be made from these files".into())
-}
-
-/// The kernel's own rule, which also keeps a name from leading elsewhere in /sys.
-fn interface_name(name: &str) -> Result<String, String> {
-    let is_forbidden = |c: char| c.is_whitespace() || c.is_control() || "/:".contains(c);
-    if !(1..16).contains(&name.len()) || name.contains(is_forbidden) || [".", ".."].contains(&name)
-    {
-        let cause = format!("`{}` is no name of an interface", excerpt(name));
-        return Err(format!("{cause}\nfix: name one that `ip link` shows"));
-    }
-    Ok(name.into())
 }
 
 fn only_interface(file: &ScenarioFile) -> Result<String, Failure> {
