@@ -1,5 +1,6 @@
 //! The watch over a run, on made-up machines.
 
+#[path = "audit/tree/mod.rs"]
 mod tree;
 
 use std::io::Write;
@@ -38,7 +39,7 @@ fn nothing_is_claimed_of_an_empty_tree() {
 #[test]
 fn counters_give_their_rise_for_each_cpu() {
     const CLOCK: &str = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
-    let tree = Tree::of(&[include_str!("tree/tuned.txt")]);
+    let tree = Tree::of(&[include_str!("audit/tree/tuned.txt")]);
     tree.set("/proc/stat: cpu2 0 0 0 0 0 0 0 10|cpu3 0 0 0 0 0 0 0 10");
     tree.set_smis(3, 40);
     let mut watch = start(&tree);

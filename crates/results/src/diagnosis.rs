@@ -140,7 +140,7 @@ impl Diagnosis {
             ),
             (Some(longest), Some(_)) => format!(
                 "{spun}, firmware, a hypervisor or the hardware stopped it {count}, for up to \
-                 {longest}. No setting of Linux removes such gaps."
+                 {longest}."
             ),
             (Some(longest), None) => format!(
                 "{spun}, the clock jumped {count}, by up to {longest}. Only with tracing can \

@@ -129,7 +129,8 @@ impl Borrowed {
     fn set(&mut self, option: &str, value: &str) -> io::Result<()> {
         let path = self.mount.path().join("osnoise").join(option);
         let old = fs::read_to_string(&path)?;
-        fs::write(&path, value)?;
+        // The kernel finds the end of a list of CPUs only by its line break.
+        fs::write(&path, format!("{value}\n"))?;
         self.old.push((path, old));
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::Value;
 use tactum_testkit::{need_program, workspace};
 
-use crate::support::{Place, TACTUM, list, run};
+use crate::support::{Place, TACTUM, list, number, run};
 
 /// One boot. The CPUs are emulated, so cycles are long.
 const SCRIPT: &str = r#"
@@ -15,6 +15,8 @@ running() { until [ -e "$1/result.json" ]; do sleep 0.1; done; }
 
 "$tactum" audit --json >audit.json
 "$tactum" latency --cpu all --cycle 20ms --cycles 20 --out all
+"$tactum" latency --cycle 20ms --cycles 10 --diagnose --out beneath
+cat /sys/kernel/tracing/osnoise/timerlat_period_us >timerlat.period
 
 "$tactum" latency --cycle 10ms --wait sleep --spike 60ms --duration 1min --out bursts &
 running bursts
@@ -70,6 +72,11 @@ fn checks_hold_under(kernel: &str) {
         .map(|run| (run["cpu"].as_u64(), run["realtime"].as_bool()))
         .collect();
     assert_eq!(cpus, [(Some(0), Some(true)), (Some(1), Some(true))]);
+
+    let timer = &place.stored("beneath")["diagnosis"]["timerlat"][0];
+    let least = |context: &str| number(&timer[context]["min_ns"]);
+    assert!(timer["cpu"] == 1 && 0 < least("irq") && least("irq") < least("thread"), "{timer}");
+    assert_eq!(place.read("timerlat.period"), "1000\n");
 
     let bursts = &place.stored("bursts")["runs"][0];
     assert_eq!(bursts["cpu"], 1);

@@ -19,3 +19,4 @@ mod support;
 mod tsn;
 mod tsn_check;
 mod tsn_peer;
+mod tune;

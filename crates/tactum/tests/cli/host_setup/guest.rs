@@ -51,11 +51,11 @@ fn set_up_in_the_guest() {
     assert!(run(&mut guest).expect_status(0).stdout.contains("1 passed"));
 }
 
-struct Guest(Place);
+pub struct Guest(pub Place);
 
 impl Guest {
     #[track_caller]
-    fn sh(&self, script: &str) -> String {
+    pub fn sh(&self, script: &str) -> String {
         let mut shell = Command::new("sh");
         shell.args(["-ec", script]).env("tactum", TACTUM).current_dir(self.0.path(""));
         run(&mut shell).expect_status(0).stdout
@@ -84,6 +84,7 @@ fn checks(guest: &Guest) {
     a_crash_a_reboot_and_a_refusal_lose_nothing(guest, &before);
     plans_act_on_frames_and_equal_their_commands(guest, &before);
     a_card_with_interrupts_is_set_up_and_restored(guest);
+    super::tune::checks(guest);
     clocks_are_steered_on_apply(guest);
 }
 

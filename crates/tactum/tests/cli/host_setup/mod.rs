@@ -4,6 +4,7 @@ mod guest;
 mod plans;
 mod time;
 mod traffic;
+mod tune;
 
 use std::process::Command;
 

@@ -1,6 +1,7 @@
-//! The audit and the facts, on made-up machines.
+//! The audit, the facts and tuning, on made-up machines.
 
 mod tree;
+mod tune;
 
 use std::io::Write;
 use std::os::unix::fs::symlink;
