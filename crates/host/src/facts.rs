@@ -41,7 +41,7 @@ pub fn gather(machine: &Machine) -> Host {
         cpus: machine.online_cpus().map(|cpus| cpus.len() as u32),
         isolated_cpus: machine
             .parse::<CpuSet>("/sys/devices/system/cpu/isolated")
-            .map(|cpus| cpus.to_string()),
+            .map(|_| crate::tune::isolated_cpus(machine).to_string()),
         memory_bytes: memory_bytes(machine),
         clock_source: value(machine, CLOCK_SOURCE),
         audit: Vec::new(),

@@ -44,6 +44,9 @@ fn softirq(probe: &mut Probe) -> Judgement {
         .into();
     let machine = probe.machine;
     let cards = probe.attempt(FOLDER, irqs::cards(machine))?;
+    if cards.is_empty() {
+        return probe.fail(FOLDER, "no card is up in this network namespace");
+    }
     probe.note(FOLDER, format!("up: {}", some_of(&cards)));
     let mut served = Vec::new();
     for card in &cards {

@@ -25,7 +25,7 @@ pub(super) fn add(draft: &mut Draft) {
     }
 
     let lacks = |id| found(id).is_none_or(|finding| finding.status != Standing::Good);
-    let at_boot = machine.parse("/sys/devices/system/cpu/isolated").unwrap_or_default();
+    let at_boot = super::processor::isolated_at_boot(machine);
     // Each of these replaces the one in use, so it names those CPUs too.
     let all = cpus.union(&at_boot);
     let is_rt = machine.read("/proc/sys/kernel/version").is_ok_and(|build| is_preempt_rt(&build));

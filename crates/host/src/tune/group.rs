@@ -59,7 +59,7 @@ impl Group {
             "idle-states" => Self::Idle,
             "workqueue-affinity" => Self::Workqueues,
             "cpu-isolation" => Self::Isolation,
-            "irq-affinity" | "irq-activity" => Self::Interrupts,
+            "irq-affinity" => Self::Interrupts,
             "rt-throttling" | "fair-server" => Self::Throttling,
             "nmi-watchdog" | "lockup-watchdog" => Self::Watchdogs,
             "timer-migration"

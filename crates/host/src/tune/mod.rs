@@ -107,9 +107,9 @@ impl Plan {
     }
 }
 
-/// The CPUs that are set aside now, at boot or by any cpuset.
+/// The CPUs that are set aside now, at boot or by an earlier plan.
 pub fn isolated_cpus(machine: &Machine) -> CpuSet {
-    processor::isolated_by_others(machine).union(&processor::own_partition(machine))
+    processor::isolated_at_boot(machine).union(&processor::own_partition(machine))
 }
 
 /// A change, and whether the machine has its value already.

@@ -39,14 +39,17 @@ pub(super) fn own_partition(machine: &Machine) -> CpuSet {
     partition_of(machine, FOLDER).unwrap_or_default()
 }
 
+pub(super) fn isolated_at_boot(machine: &Machine) -> CpuSet {
+    machine.parse("/sys/devices/system/cpu/isolated").unwrap_or_default()
+}
+
 pub(super) fn isolated_by_others(machine: &Machine) -> CpuSet {
-    let at_boot = machine.parse("/sys/devices/system/cpu/isolated").unwrap_or_default();
     // Partitions further down the tree show only here, from Linux 6.8 on.
     let by_any: CpuSet = machine.parse(&format!("{ROOT}/cpuset.cpus.isolated")).unwrap_or_default();
     let groups = machine.children(ROOT, "");
     let partitions = groups.iter().filter_map(|group| partition_of(machine, group));
     let by_cpusets = partitions.fold(by_any, |all, cpus| all.union(&cpus));
-    by_cpusets.without(&own_partition(machine)).union(&at_boot)
+    by_cpusets.without(&own_partition(machine)).union(&isolated_at_boot(machine))
 }
 
 pub(super) fn partition(draft: &mut Draft) {

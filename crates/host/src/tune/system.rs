@@ -64,8 +64,8 @@ pub(super) fn sysctls(draft: &mut Draft) {
     let consoles = draft.machine.read("/proc/consoles").unwrap_or_default();
     if crate::audit::serial_ports(&consoles).iter().any(|(_, threaded)| !threaded) {
         let wish = draft.edit("/proc/sys/kernel/printk", |levels| {
-            let (console, others) = levels.split_once(char::is_whitespace)?;
-            Some(format!("{}\t{others}", console.parse::<u8>().ok()?.min(4)))
+            let console = levels.split_whitespace().next()?;
+            Some(levels.replacen(console, &console.parse::<u8>().ok()?.min(4).to_string(), 1))
         });
         draft.step("Serial console", "It prints only errors.", wish);
     }

@@ -55,7 +55,7 @@ fn a_plan_mends_what_the_audit_says_it_will_and_reverting_brings_that_back() {
         pointing.map(|finding| finding.id).collect()
     };
     let before = warned();
-    assert_eq!(before.len(), 18, "{before:?}");
+    assert_eq!(before.len(), 17, "{before:?}");
 
     let mut record = Record::open(&tree.path("/record.json")).unwrap();
     let mut apply = || record.apply(OWNER, &inside(&tree, &plan(&tree, &request("3")))).unwrap();
@@ -64,7 +64,7 @@ fn a_plan_mends_what_the_audit_says_it_will_and_reverting_brings_that_back() {
     // What a kernel would make of the writes.
     tree.set("/proc/irq/40/effective_affinity_list: 0");
     tree.set("/sys/kernel/mm/transparent_hugepage/enabled: always [never]");
-    assert_eq!(warned(), ["cpu-isolation", "irq-activity", "softirq-shared"]);
+    assert_eq!(warned(), ["cpu-isolation"]);
 
     record.revert(|_| true).unwrap();
     tree.set("/proc/irq/40/effective_affinity_list: 3");
@@ -151,7 +151,7 @@ fn cards_share_a_softirq_until_one_moves_or_gets_a_thread() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(24))]
+    #![proptest_config(tactum_testkit::seeded(24))]
 
     #[test]
     fn no_file_makes_a_plan_panic_or_write_nothing(

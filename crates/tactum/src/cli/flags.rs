@@ -8,6 +8,7 @@ use tactum_core::{CpuSet, Nanos, Share};
 use tactum_host::load::{self, Mix};
 use tactum_rt::{Cpus, Length, Placement, Scheduler, Timing, Wait};
 use tactum_sys::clock::Clock;
+use tactum_sys::partition;
 use tactum_workloads::ThreadOptions;
 
 use super::failure::Failure;
@@ -32,7 +33,7 @@ pub struct RunFlags {
     #[arg(long, value_name = "T", value_parser = positive_time, allow_hyphen_values = true)]
     pub budget: Option<Nanos>,
     /// Find the cause of each spike [default: on]
-    #[arg(long, value_name = "on|off", value_parser = one_of([true, false], |on| if on { "on" } else { "off" }), hide_possible_values = true)]
+    #[arg(long, value_name = "on|off", value_parser = on_or_off(), hide_possible_values = true)]
     pub trace: Option<bool>,
     /// A cycle later than this is a spike [default: a fifth of the cycle, from 10us to 100us, or
     /// the budget if that is less]
@@ -151,6 +152,12 @@ pub fn choose_cpus(choice: Option<&CpuChoice>, cpus: &Cpus) -> Result<CpuSet, Fa
         Some(CpuChoice::All) => Ok(cpus.permitted.clone()),
         Some(CpuChoice::These(chosen)) => match chosen.without(&cpus.permitted) {
             absent if absent.is_empty() => Ok(chosen.clone()),
+            absent if absent.without(&partition::cpus()).is_empty() => {
+                Err(Failure::machine_cannot(
+                    format!("--cpu: CPU {absent} is in the partition of `tactum tune`"),
+                    "run as root, or isolate it with the boot parameter isolcpus instead",
+                ))
+            }
             absent => Err(Failure::machine_cannot(
                 format!(
                     "--cpu: CPU {absent} does not exist, is offline, or is outside this process's cpuset"
@@ -183,6 +190,10 @@ pub fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
     PossibleValuesParser::new(all.map(name)).try_map(move |chosen| {
         all.into_iter().find(|value| name(*value) == chosen).ok_or("is not among the choices")
     })
+}
+
+pub fn on_or_off() -> impl TypedValueParser<Value = bool> {
+    one_of([true, false], |on| if on { "on" } else { "off" })
 }
 
 pub fn positive_time(text: &str) -> Result<Nanos, String> {

@@ -48,11 +48,11 @@ fn bad_requests_name_the_cause() {
         ("--only nic-delays", 2, "--interface"),
         ("--only governer", 2, "governor"),
         ("--only idle --skip idle", 2, "no group"),
-        ("--rounds 9", 2, "--prove"),
     ] {
         let said = place.run(&format!("tune --root copy {arguments}")).expect_status(status).stderr;
         assert!(said.contains(words), "{arguments}: {said}");
     }
+    assert!(place.run("tune --rounds 9").expect_status(2).stderr.contains("--prove"));
 }
 
 #[test]

@@ -52,6 +52,9 @@ pub struct Flags {
     /// Its real-time priority [default: 80]
     #[arg(long, value_name = "N", value_parser = flags::priority, requires = "prove")]
     priority: Option<u8>,
+    /// Find the cause of each spike [default: on]
+    #[arg(long, value_name = "on|off", value_parser = flags::on_or_off(), hide_possible_values = true, requires = "prove")]
+    trace: Option<bool>,
     /// The folder for result.json and report.html [default: a new dated folder]
     #[arg(long, value_name = "DIR", requires = "prove")]
     out: Option<PathBuf>,
@@ -116,11 +119,12 @@ fn prepare<'a>(
     request: &Request,
     plan: &'a Plan,
 ) -> Result<(Measure, Proof<'a>), Failure> {
-    let Flags { cycle, duration, rounds, on, wait, priority, .. } = arguments.proof;
+    let Flags { cycle, duration, rounds, on, wait, priority, trace, .. } = arguments.proof;
     let flags = MeasureFlags {
         run: RunFlags {
             cycle,
             duration,
+            trace,
             load: arguments.proof.load.clone(),
             ..RunFlags::default()
         },
@@ -137,6 +141,7 @@ fn prepare<'a>(
             force: arguments.force,
             json: arguments.json,
         },
+        serve: Default::default(),
     };
     let measure = Measure::check(flags, DEFAULT_LOADS)?;
     let cycle = cycle.unwrap_or(DEFAULT_CYCLE);

@@ -80,7 +80,7 @@ fn programs_run_on_the_partition(guest: &Guest) {
 }
 
 fn a_proof_leaves_only_what_it_proved(guest: &Guest, before: &str) {
-    let proof = "tune --prove --only watchdogs --load idle --cycle 5ms --duration 25ms";
+    let proof = "tune --prove --only watchdogs --load idle --trace off --cycle 5ms --duration 25ms";
     assert!(guest.0.run(proof).expect_status(0).stdout.contains("Add --apply"));
     let result = guest.0.result(&format!("{proof} --rounds 6 --apply"));
     let group = &result["tuning"]["groups"][0];
@@ -90,7 +90,7 @@ fn a_proof_leaves_only_what_it_proved(guest: &Guest, before: &str) {
 
     let mut running = guest.0.start(
         "tune --prove --apply --only isolation --load idle --cycle 20ms --duration 200ms \
-         --rounds 100 --out cut",
+         --rounds 100 --trace off --out cut",
     );
     eventually("the group is on trial", || !tactum_sys::partition::cpus().is_empty());
     running.signal("INT");
