@@ -79,7 +79,8 @@ pub(super) fn delays(draft: &mut Draft) {
     for (title, reason, value) in settings {
         let setting = Setting::nic(name, value);
         // The card of a copy cannot be asked, so it is taken to have the setting.
-        match draft.machine.is_live().then(|| setting.is_met()).unwrap_or(Ok(false)) {
+        let met = if draft.machine.is_live() { setting.is_met() } else { Ok(false) };
+        match met {
             Ok(met) => draft.step(title, reason, [(Change::Set(setting), met)]),
             Err(error) => draft.note(format!("{title} is left out: {name} answers \"{error}\".")),
         }

@@ -143,7 +143,7 @@ fn beneath(found: &Diagnosis) -> Vec<Block> {
 
 fn tuned(result: &ResultFile) -> Vec<Block> {
     let mut blocks = titled(tuning::all(result, Times::WithUnit));
-    for (title, kept) in [("Changes that were kept", true), ("Changes that were not", false)] {
+    for (title, kept) in [("Changes that were kept", true), ("Changes that were not kept", false)] {
         let groups = result.tuning.iter().flat_map(|tuning| &tuning.groups);
         let scripts: Vec<_> = groups
             .filter(|group| (group.outcome == GroupOutcome::Kept) == kept)

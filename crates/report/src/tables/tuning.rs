@@ -37,7 +37,8 @@ fn before_and_after(result: &ResultFile, times: Times) -> Table {
         cells.extend(stages.iter().map(|runs| known(missed(runs))));
         table.row(cells);
     }
-    let note = "These are single runs, and differ by chance too. The evidence is in the groups.";
+    let note = "These are single runs, and differ by chance too. The evidence is in the groups. \
+                The audit is that from before.";
     table.footnotes.push(note.into());
     table
 }

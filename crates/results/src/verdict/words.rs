@@ -245,6 +245,7 @@ pub(super) fn advice(result: &ResultFile) -> Vec<String> {
         let examined = result
             .runs
             .iter()
+            .filter(|run| run.purpose() != Some(Tuning::BEFORE))
             .filter(|run| run.settings.get("trace").is_some_and(|trace| trace != "off"));
         let mut causes: Vec<&CauseTotal> = examined.flat_map(|run| &run.causes).collect();
         causes.sort_by_key(|total| Reverse(total.max_ns));
