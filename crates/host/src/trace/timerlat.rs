@@ -38,7 +38,7 @@ struct Samples {
 
 /// The tracer's options, of which all its users share one set, with the values to put back.
 struct Borrowed {
-    old: Vec<(PathBuf, String)>,
+    old: Vec<(PathBuf, Vec<u8>)>,
     mount: TraceMount,
 }
 
@@ -128,7 +128,10 @@ fn is_in_use(tracefs: &Path) -> io::Result<bool> {
 impl Borrowed {
     fn set(&mut self, option: &str, value: &str) -> io::Result<()> {
         let path = self.mount.path().join("osnoise").join(option);
-        let old = fs::read_to_string(&path)?;
+        // The list of CPUs refuses any read that it would not fit into, also at its end.
+        let mut old = vec![0; 32 << 10];
+        let length = File::open(&path)?.read(&mut old)?;
+        old.truncate(length);
         // The kernel finds the end of a list of CPUs only by its line break.
         fs::write(&path, format!("{value}\n"))?;
         self.old.push((path, old));

@@ -160,7 +160,10 @@ impl Draft<'_> {
     /// What is left of some CPUs without the real-time ones. A choice that somebody has made
     /// among the others is kept.
     fn elsewhere(&self, present: &CpuSet) -> CpuSet {
-        let left = present.without(&self.request.cpus);
+        // CPUs that an earlier plan took are given back.
+        let widened = present.union(&processor::own_partition(self.machine));
+        let had_all = self.plan.housekeeping.without(&widened).is_empty();
+        let left = if had_all { &widened } else { present }.without(&self.request.cpus);
         let serves = left == *present || !left.intersection(&self.plan.housekeeping).is_empty();
         if serves { left } else { self.plan.housekeeping.clone() }
     }

@@ -128,6 +128,20 @@ fn the_cards_interrupts_come_to_the_cpus_that_all_others_leave() {
 }
 
 #[test]
+fn a_second_plan_gives_back_the_cpus_of_the_first() {
+    let tree = untuned();
+    tree.set(
+        "/sys/fs/cgroup/tactum/cpuset.cpus.partition: isolated
+        /sys/fs/cgroup/tactum/cpuset.cpus.effective: 3
+        /proc/irq/40/smp_affinity_list: 1-2
+        /proc/sys/kernel/watchdog_cpumask: 0-2",
+    );
+    let script = script(&tree, &request("2"));
+    assert!(script.contains("echo 0-1,3 >/proc/sys/kernel/watchdog_cpumask"), "{script}");
+    assert!(script.contains("echo 1 >/proc/irq/40/"), "{script}");
+}
+
+#[test]
 fn a_containers_cgroup_gets_no_partition() {
     let tree = untuned();
     tree.set("/sys/fs/cgroup/cgroup.type: domain");
