@@ -91,6 +91,18 @@ impl Name {
         }
     }
 
+    /// Whether its events carry the time of the kernel's handler.
+    pub fn has_timestamps(&self) -> bool {
+        matches!(self.address, Address::Gpio { .. } | Address::Loopback { .. })
+    }
+
+    /// For a loopback input, the output that gives it an event by turning active.
+    pub fn driver(&self) -> Option<Self> {
+        let Address::Loopback { wire } = &self.address else { return None };
+        let rises = self.wants_edge_to(self.high_when(true));
+        format!("loopback:{wire}{}", if rises { "" } else { "+active-low" }).parse().ok()
+    }
+
     /// Whether its events are both edges, and not one for each pulse.
     pub fn has_both_edges(&self) -> bool {
         self.has("both")

@@ -147,10 +147,12 @@ impl<T: Timebase, K: Task> Engine<T, K> {
             time,
             alarm,
             event: None,
+            moved_next: None,
             finished: false,
         };
         self.task.run(wake, &mut cycle);
-        let Cycle { event, finished, .. } = cycle;
+        let Cycle { event, moved_next, finished, .. } = cycle;
+        self.current.next = moved_next.unwrap_or(next);
         let ended = self.time.now();
 
         match (wake, event) {

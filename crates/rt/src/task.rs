@@ -93,6 +93,7 @@ pub struct Cycle<'a> {
     pub(crate) time: &'a mut dyn Timebase,
     pub(crate) alarm: &'a mut Instant,
     pub(crate) event: Option<Event>,
+    pub(crate) moved_next: Option<Instant>,
     pub(crate) finished: bool,
 }
 
@@ -110,6 +111,11 @@ impl Cycle<'_> {
     /// Asks for a [`Wake::Alarm`], in place of any earlier request. [`Instant::NEVER`] cancels it.
     pub fn wake_at(&mut self, when: Instant) {
         *self.alarm = when;
+    }
+
+    /// Shifts the next deadline, and so all later ones, as a relative sleep does.
+    pub fn move_next_deadline(&mut self, to: Instant) {
+        self.moved_next = Some(to);
     }
 
     /// Whether descriptors wake the task from now on, as they do at first.

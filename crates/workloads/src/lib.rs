@@ -6,6 +6,7 @@
 mod epics_device;
 mod job;
 mod measurement;
+pub mod pins;
 pub mod powerlink;
 mod rig;
 mod showcase;

@@ -1,6 +1,7 @@
 //! Published experiments: what each runs, and its figures beside those of this machine's runs.
 
 pub mod powerlink;
+pub mod rtai;
 pub mod tsn;
 
 use tactum_results::{Run, Study};

@@ -27,5 +27,5 @@ pub fn figures(source: &StudyTable) -> Table {
         });
         table.row([cell(&row.name)].into_iter().chain(cells));
     }
-    table
+    if source.rows.iter().all(|row| row.published.is_empty()) { table.pruned() } else { table }
 }

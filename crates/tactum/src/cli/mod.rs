@@ -11,9 +11,11 @@ mod import;
 mod latency;
 mod measure;
 mod output;
+mod pins;
 mod powerlink;
 mod qualify;
 mod report;
+mod search;
 mod serve;
 mod study;
 mod timer;
@@ -49,6 +51,12 @@ enum Command {
     Qualify(qualify::Arguments),
     /// Measure how late a periodic thread starts its work
     Latency(latency::Arguments),
+    /// Put a square wave on a pin, and measure its period, jitter and drift
+    Pulse(pins::pulse::Arguments),
+    /// Answer each edge or interrupt with a pulse, and measure how long that takes
+    Irq(pins::irq::Arguments),
+    /// List this machine's pins, interrupts and converters, and how to name them
+    Devices(pins::devices::Arguments),
     /// Test a machine, card and switch with TSN traffic, as RTC-Testbench does
     Tsn(tsn::Arguments),
     /// Repeat a published experiment, and show its figures beside this machine's
@@ -77,6 +85,9 @@ pub fn main(arguments: &[OsString]) -> ExitCode {
     let outcome = match Cli::parse_from(arguments).command {
         Command::Qualify(arguments) => qualify::run(arguments),
         Command::Latency(arguments) => latency::run(arguments),
+        Command::Pulse(arguments) => pins::pulse::run(arguments),
+        Command::Irq(arguments) => pins::irq::run(arguments),
+        Command::Devices(arguments) => pins::devices::run(arguments),
         Command::Tsn(arguments) => tsn::run(arguments),
         Command::Study(arguments) => study::run(arguments),
         Command::Audit(arguments) => audit::run(arguments),

@@ -8,6 +8,7 @@ use tactum_plans::study;
 
 use super::failure::{Failure, Outcome};
 use super::measure::{Measure, MeasureFlags};
+use super::pins::{self, PinFlags};
 use super::powerlink;
 use super::tsn::{Builtin, two_cpus};
 
@@ -22,22 +23,30 @@ pub struct Arguments {
     usb: Option<PathBuf>,
     #[command(flatten)]
     measure: MeasureFlags,
+    #[command(flatten)]
+    pins: PinFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Name {
     /// B&R's managing node: its CPU load for 3 to 40 chained nodes, and its SoC under seven loads
     Powerlink,
+    /// RTAI against RT-Preempt: a square wave, the shortest period, and an interrupt answered
+    Rtai,
     /// RTC-Testbench's PROFINET test: 256 real-time frames in each millisecond, for 10s
     Tsn,
 }
 
 pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
+    if arguments.pins.is_given() && !matches!(arguments.name, Name::Rtai) {
+        return Err(Failure::bad_input("this study uses no pins", "leave out --pin and --input"));
+    }
     match arguments.name {
         Name::Powerlink => powerlink::builtin::study(arguments.measure, arguments.usb.as_deref()),
         _ if arguments.usb.is_some() => {
             Err(Failure::bad_input("--usb belongs to the powerlink study", "use --load usb:DIR"))
         }
+        Name::Rtai => pins::study(arguments.measure, &arguments.pins),
         Name::Tsn => {
             let mut measure = Measure::check(arguments.measure, "idle")?;
             let cpus = two_cpus(&measure)?;

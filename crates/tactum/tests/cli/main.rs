@@ -6,6 +6,7 @@ mod guest;
 mod host_setup;
 mod latency;
 mod namespace;
+mod pins;
 mod powerlink_analyze;
 mod powerlink_check;
 mod powerlink_library;
