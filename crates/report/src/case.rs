@@ -34,11 +34,11 @@ impl<'a> Case<'a> {
         self.runs.iter().filter_map(|run| run.series.get(name)).collect()
     }
 
-    /// The cycle's own series come first.
+    /// The cycle's own series come first, and the sum of the others last.
     pub fn series_names(&self) -> Vec<&'a str> {
         let names = self.runs.iter().flat_map(|run| run.series.keys().map(String::as_str));
         let mut names = Vec::from_iter(BTreeSet::from_iter(names));
-        names.sort_by_key(|name| !CYCLE_SERIES.contains(name));
+        names.sort_by_key(|name| (!CYCLE_SERIES.contains(name), *name == "response"));
         names
     }
 

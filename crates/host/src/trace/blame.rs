@@ -20,6 +20,8 @@ pub(super) enum Holder {
     TimerFromIdle(Option<u8>),
     /// The timer was due on the CPU with this number.
     TimerElsewhere(usize),
+    /// The event that it waited for was on its way through the CPU with this number.
+    EventElsewhere(usize),
     LeavingIdle(Option<u8>),
     Throttled,
     PageFault,
@@ -70,6 +72,12 @@ impl Shares {
         self.add(Holder::TimerElsewhere(cpu), waited);
     }
 
+    /// Neither had the wait for an event, whatever ran here meanwhile.
+    pub fn move_event_to(&mut self, cpu: usize) {
+        let waited = self.0.drain(..).map(|share| share.1).sum();
+        self.add(Holder::EventElsewhere(cpu), waited);
+    }
+
     /// The kind of cause that took the most time, and the largest holder of that kind.
     /// `has_work` says whether the task does enough to overrun by itself.
     pub fn explain(mut self, late: &LateCycle, has_work: bool) -> Explanation {
@@ -118,7 +126,9 @@ impl Holder {
             Self::Throttled => Cause::Throttling,
             Self::PageFault => Cause::PageFault,
             Self::Stopped => Cause::Stopped,
-            Self::Blocked | Self::Itself | Self::Lost => Cause::Unexplained,
+            Self::EventElsewhere(_) | Self::Blocked | Self::Itself | Self::Lost => {
+                Cause::Unexplained
+            }
         }
     }
 
@@ -131,7 +141,7 @@ impl Holder {
             Self::Irq(Irq { number: None, name }) => name.to_string(),
             Self::Softirq(vector) => softirq_name(*vector),
             Self::TimerBehind(_) => "busy CPU".into(),
-            Self::TimerElsewhere(cpu) => format!("CPU {cpu}"),
+            Self::TimerElsewhere(cpu) | Self::EventElsewhere(cpu) => format!("CPU {cpu}"),
             Self::TimerFromIdle(_) | Self::LeavingIdle(_) => "idle CPU".into(),
             _ => return None,
         })
@@ -163,6 +173,9 @@ impl Holder {
                 "the timer was overdue for {span} on CPU {cpu}, to which the kernel had moved it \
                  (kernel.timer_migration)"
             ),
+            Self::EventElsewhere(cpu) => {
+                format!("{span} passed before CPU {cpu}, which took the event, woke the thread")
+            }
             Self::LeavingIdle(state) => {
                 format!("the CPU stayed {} for {span} after the wake-up", idle(state))
             }

@@ -8,6 +8,7 @@ use tactum_core::{CpuSet, Instant, Nanos};
 use tactum_rt::{LateCycle, LateCycles, Monitor};
 use tactum_sys::clock::Clock;
 
+use super::backlog::Backlog;
 use super::estimate::{Account, Accounts, Stops, Stretch};
 use super::events::{Decoder, Event};
 use super::instance::Recording;
@@ -35,6 +36,7 @@ pub(super) struct Case {
     ledger: Ledger,
     /// How far the subject's clock is ahead of the trace's.
     offset: Nanos,
+    backlog: Backlog,
 }
 
 enum Method {
@@ -236,7 +238,13 @@ impl Case {
             Evidence::Trace(_) if subject.cpu.is_some() => Method::Traced,
             _ => estimated().unwrap_or(Method::None("the kernel keeps no account of waiting")),
         };
-        Self { subject, method, ledger: Ledger::default(), offset: Nanos::ZERO }
+        Self {
+            subject,
+            method,
+            ledger: Ledger::default(),
+            offset: Nanos::ZERO,
+            backlog: Backlog::default(),
+        }
     }
 
     fn on_trace_clock(&self, late: &LateCycle) -> LateCycle {
@@ -255,6 +263,7 @@ impl Case {
     }
 
     fn enter(&mut self, origin: Instant, late: &LateCycle, explanation: Explanation) {
+        let explanation = self.backlog.explain(late, explanation);
         self.ledger.enter(late.deadline - origin, late.lateness, explanation);
     }
 

@@ -3,6 +3,7 @@
 //! The engine hands each late cycle to an ordinary thread, which replays the kernel's trace of
 //! that CPU and adds up who held it between the deadline and the start of work.
 
+mod backlog;
 mod blame;
 mod estimate;
 mod events;

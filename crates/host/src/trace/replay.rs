@@ -61,6 +61,11 @@ impl Window {
         self.late.busy_since.unwrap_or(self.late.deadline)
     }
 
+    /// A thread that is asleep without a planned end waits for a descriptor.
+    fn awaits_event(&self) -> bool {
+        self.late.sleep.is_none() && self.late.busy_since.is_none()
+    }
+
     fn end(&self) -> Instant {
         self.late.deadline + self.late.lateness
     }
@@ -150,10 +155,14 @@ impl Thread {
             (Event::Waking(task), State::Left(_)) if self.identity.is(task) => {
                 self.state = State::Runnable;
             }
-            (Event::WakingFrom(cpu, task), State::Left(_)) if self.identity.is(task) => {
+            (Event::WakingFrom(cpu, task), State::Left(left)) if self.identity.is(task) => {
                 self.state = State::Announced;
-                if let Some(window) = self.pending.front_mut() {
-                    window.shares.move_timer_to(*cpu);
+                match self.pending.front_mut() {
+                    Some(window) if left == Leaves::Asleep && window.awaits_event() => {
+                        window.shares.move_event_to(*cpu);
+                    }
+                    Some(window) => window.shares.move_timer_to(*cpu),
+                    None => {}
                 }
             }
             (Event::IrqExit, State::Announced) => self.state = State::Runnable,

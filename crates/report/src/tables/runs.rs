@@ -7,7 +7,7 @@ use tactum_results::compare::Statistic::{Max, Mean, P50, P99, P999};
 use tactum_results::{CauseTotal, ResultFile, Run, Status};
 
 use super::{Cell, Row, Table, Times, Tone, cell, explain_lower_bounds, known};
-use crate::case::{self, CYCLE_SERIES, Case, Naming, grouped_by, total, varies};
+use crate::case::{self, CYCLE_SERIES, Case, Naming, grouped_by, total};
 
 /// Beyond this many runs, the threads of a case share a row.
 pub const MOST_ROWS: usize = 72;
@@ -32,7 +32,8 @@ pub fn overview(result: &ResultFile, times: Times) -> Table {
     table = table.numbers(&["CPU %"]).text(&["main cause"]);
 
     let ran = || rows.iter().filter(|case| case.first().status != Status::Skipped);
-    let remarks_vary = varies(ran().map(remarks));
+    let mut shared = ran().next().map(remarks).unwrap_or_default();
+    shared.retain(|remark| ran().all(|case| remarks(case).contains(remark)));
     for case in &rows {
         let run = case.first();
         let workload = case::workload_name(run.workload, run.role.as_deref());
@@ -52,7 +53,7 @@ pub fn overview(result: &ResultFile, times: Times) -> Table {
             cells.push(known(case.cycle().filter(|_| naming.cycle)));
             cells.push(known(run.settings.get("nodes").filter(|_| naming.nodes)));
             cells.extend(figures(case, times));
-            notes.extend(remarks(case).into_iter().filter(|_| remarks_vary));
+            notes.extend(remarks(case).into_iter().filter(|remark| !shared.contains(remark)));
         }
         let note = (!notes.is_empty()).then(|| Tone::Warn.cell(notes.join("; ")));
         table.rows.push(Row { cells, note });
@@ -60,7 +61,7 @@ pub fn overview(result: &ResultFile, times: Times) -> Table {
 
     let cycle = ran().next().and_then(Case::cycle).filter(|_| !naming.cycle);
     let mut common = Vec::from_iter(cycle.map(|cycle| format!("a cycle of {cycle}")));
-    common.extend(ran().take(1).filter(|_| !remarks_vary).flat_map(remarks));
+    common.extend(shared);
     if !common.is_empty() {
         table.footnotes.push(format!("Every run: {}.", common.join("; ")));
     }

@@ -17,6 +17,7 @@ use screen::Screen;
 const MOST_BRIEF_FINDINGS: usize = 5;
 /// Of a study or search with more, the series and counters are left to the report.
 const MOST_NETWORKS: usize = 16;
+const MOST_ON_PINS: usize = 8;
 const MOST_NODES: usize = 20;
 const MOST_EVENTS_OF_A_KIND: usize = 6;
 
@@ -38,7 +39,8 @@ pub fn result(result: &ResultFile, style: Style) -> String {
     screen.table(&traffic::frames(result));
     screen.table(&traffic::times(result, times));
     let networks = result.runs.iter().filter(|run| !run.nodes.is_empty()).count();
-    if networks <= MOST_NETWORKS {
+    let on_pins = result.runs.iter().filter(|run| run.settings.contains_key("pin")).count();
+    if networks <= MOST_NETWORKS && on_pins <= MOST_ON_PINS {
         screen.table(&runs::other_series(result, times));
         if naming.workload {
             screen.table(&details::counters(&Case::all(result), naming));

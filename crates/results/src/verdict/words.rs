@@ -60,7 +60,12 @@ pub(super) fn headline(result: &ResultFile, holds: &[Hold]) -> String {
 
 /// What a reader of the headline alone must not miss.
 fn proviso(result: &ResultFile) -> String {
-    let ordinary = result.measured_runs().any(|run| run.realtime == Some(false));
+    // The headline of a search speaks of its trials alone.
+    let trials = || result.searches.iter().flat_map(|search| &search.trials);
+    let is_meant = |run: &&Run| {
+        trials().next().is_none() || trials().any(|trial| run.group.as_ref() == Some(&trial.group))
+    };
+    let ordinary = result.measured_runs().filter(is_meant).any(|run| run.realtime == Some(false));
     let skipped = result.runs.len() - result.measured_runs().count();
     let mut loads = result.measured_runs().flat_map(|run| &run.load_work);
     let load_failed = loads.any(|work| work.problem.is_some() || work.amount == 0);

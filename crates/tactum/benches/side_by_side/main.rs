@@ -6,6 +6,7 @@ mod accounts;
 mod bare;
 #[path = "../../tests/cli/namespace.rs"]
 mod namespace;
+mod pins;
 mod ports;
 mod powerlink;
 mod powerlink_analyze;
@@ -35,6 +36,9 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("timer-spin", timer::spin),
     ("timer-memory", timer::memory),
     ("timer-tracing", timer::tracing),
+    ("pins-pulse", pins::pulse),
+    ("pins-irq", pins::irq),
+    ("pins-short-cycle", pins::short_cycle),
     ("ports", ports::costs),
     ("tsn-cost", tsn::cost),
     ("tsn-loss-packet", tsn::loss::<false>),

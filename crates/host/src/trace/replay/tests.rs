@@ -241,3 +241,14 @@ fn time_that_left_no_trace_is_not_blamed_on_a_bystander() {
         "overflowed",
     );
 }
+
+#[test]
+fn a_task_is_not_blamed_for_an_event_that_another_cpu_was_slow_to_pass_on() {
+    let events = [
+        (500, switch(ours(), Leaves::Asleep, build())),
+        (1_900, Event::WakingFrom(0, ours())),
+        (1_910, switch(build(), Leaves::Preempted, ours())),
+    ];
+    let found = explain(spinning(1_912), Vec::new(), &events);
+    assert_blames(found, Cause::Unexplained, Some("CPU 0"), "900 µs passed before CPU 0");
+}

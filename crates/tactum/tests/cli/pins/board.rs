@@ -87,15 +87,21 @@ fn handed_over(failsafe: std::io::Result<Option<Failsafe>>) -> Failsafe {
     Failsafe::receive(&theirs).unwrap().unwrap()
 }
 
-/// Makes interrupts that nobody takes, one after the other, as the kernel counts them.
-fn interrupt_unheeded(source: &mut dyn Interrupts, count: u64, mut raise: impl FnMut()) {
-    let counts = format!("/sys/kernel/irq/{}/per_cpu_count", source.irq().unwrap());
-    let handled = || read(&counts).split(',').map(|n| n.parse::<u64>().unwrap()).sum::<u64>();
-    for _ in 0..count {
-        let before = handled();
-        raise();
-        eventually("the kernel has handled it", || handled() > before);
-    }
+/// Makes more interrupts than the device queues, and returns those that are left of them. It tries
+/// again if a stall has merged them before the kernel could count them.
+fn overflow(source: &mut dyn Interrupts, count: u64, mut raise: impl FnMut()) -> Vec<Event> {
+    let mut left = Vec::new();
+    eventually("events are reported as lost", || {
+        for _ in 0..count {
+            raise();
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        left = std::iter::from_fn(|| source.next().unwrap()).collect();
+        left.first().is_some_and(|first| first.lost > 0)
+    });
+    // One may be left over from the attempt before.
+    assert!(left.iter().map(|event| 1 + event.lost).sum::<u64>() <= count + 1, "{left:?}");
+    left
 }
 
 pub fn check_the_library() {
@@ -136,25 +142,22 @@ fn edges_are_stamped_and_lost_ones_counted() {
         assert!((before..Clock::Monotonic.now()).contains(&edge.at.unwrap()));
     }
     let mut active = false;
-    interrupt_unheeded(edges.as_mut(), 100, || {
+    let queued = overflow(edges.as_mut(), 100, || {
         active = !active;
         pin.set(active).unwrap();
-        // The kernel's own thread must keep up, or edges merge before they are numbered.
-        std::thread::sleep(Duration::from_millis(2));
     });
-    let queued: Vec<Event> = std::iter::from_fn(|| edges.next().unwrap()).collect();
-    let accounted: u64 = queued.iter().map(|edge| 1 + edge.lost).sum();
-    assert!(queued[0].lost > 0 && (65..=100).contains(&accounted), "{queued:?}");
+    assert!(queued.len() >= 64 && queued[1..].iter().all(|edge| edge.lost == 0), "{queued:?}");
 }
 
 fn the_parallel_port_has_the_pins_of_its_connector() {
+    let others = data_pins() & !0x81;
     let (mut second, mut ninth) =
         (output("parport0:2", false), output("parport0:9+active-low", false));
     without_allocating(|| second.set(true));
-    assert_eq!(data_pins(), 0x81);
+    assert_eq!(data_pins(), others | 0x81);
     ninth.set(true).unwrap();
     handed_over(second.failsafe()).apply().unwrap();
-    assert_eq!(data_pins(), 0);
+    assert_eq!(data_pins(), others);
 
     // QEMU interrupts when pin 1 rises, as a wire to pin 10 would. The port inverts pin 1.
     let (mut strobe, mut source) =
@@ -162,14 +165,9 @@ fn the_parallel_port_has_the_pins_of_its_connector() {
     assert_eq!(port_register(0x37a) & 1, 1);
     while source.next().unwrap().is_some() {}
     let mut busy = Devices::live().input(&named("parport0:11")).unwrap();
-    interrupt_unheeded(source.as_mut(), 3, || {
+    overflow(source.as_mut(), 3, || {
         busy.is_active().unwrap();
         strobe.set(true).and_then(|()| strobe.set(false)).unwrap();
-    });
-    let mut accounted = 0;
-    eventually("all three are accounted for", || {
-        accounted += source.next().unwrap().map_or(0, |event| 1 + event.lost);
-        accounted == 3
     });
     drop((second, ninth, strobe, source, busy));
 
