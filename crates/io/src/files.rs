@@ -10,7 +10,8 @@ use crate::name::is_number;
 use crate::{Error, ErrorKind};
 
 pub(crate) fn attribute(path: impl AsRef<Path>) -> Option<String> {
-    Some(String::from_utf8_lossy(&fs::read(path).ok()?).trim().into())
+    // Some drivers count the end of their string as part of it.
+    Some(String::from_utf8_lossy(&fs::read(path).ok()?).trim_end_matches('\0').trim().into())
 }
 
 pub(crate) fn entries(folder: &Path) -> Vec<String> {

@@ -24,6 +24,7 @@ pub mod namespace;
 pub mod packet;
 pub mod partition;
 pub mod pins;
+pub mod pins;
 pub mod plugin;
 pub mod poll;
 pub mod process;

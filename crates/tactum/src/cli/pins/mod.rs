@@ -147,6 +147,7 @@ pub fn study(flags: MeasureFlags, pins: &PinFlags) -> Result<Outcome, Failure> {
         plan.duration(measure.loads.len()),
         measure.threads.cpus
     );
+    measure.add_diagnosis(cycle, length.duration(cycle)).asks_why_idle = false;
     measure.study = Some(rtai::beside);
     measure.carry_out(&announced, None, |session, loads| plan.run(session, loads))
 }

@@ -19,6 +19,9 @@ pub struct Arguments {
     /// Sleep for a cycle after each edge, instead of until a deadline, to show how that drifts
     #[arg(long, conflicts_with = "find_cycle")]
     relative: bool,
+    /// Afterwards, time the timer interrupt itself, and look for gaps by firmware or a hypervisor
+    #[arg(long, conflicts_with = "find_cycle")]
+    diagnose: bool,
     #[command(flatten)]
     search: SearchFlags,
     #[command(flatten)]
@@ -28,8 +31,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
-    let Arguments { relative, search, output, measure } = arguments;
-    let measure = Measure::check(measure, "idle")?;
+    let Arguments { relative, diagnose, search, output, measure } = arguments;
+    let mut measure = Measure::check(measure, "idle")?;
     let (flags, threads) = (&measure.flags, measure.threads.clone());
     if threads.cpus.len() > 1 {
         let cause = format!("one thread drives the pin, and --cpu names {}", threads.cpus);
@@ -48,6 +51,10 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     let cycle = cycle.unwrap_or(DEFAULT_CYCLE);
     let timing =
         Timing { wait, ..flags.threads.timing(cycle, flags.run.length(cycle, DEFAULT_DURATION)?) };
+
+    if diagnose {
+        measure.add_diagnosis(cycle, timing.length.duration(cycle)).asks_why_idle = false;
+    }
 
     let pin = output.open()?;
     let _guardian = output.guard([&pin])?;

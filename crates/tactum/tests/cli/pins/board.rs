@@ -24,7 +24,7 @@ pub const SPARE: usize = 3;
 const CONVERTER: &str = "/sys/bus/iio/devices/iio:device0";
 
 fn read(path: &str) -> String {
-    fs::read_to_string(path).unwrap().trim().into()
+    fs::read_to_string(path).unwrap().trim_end_matches(['\n', '\0']).into()
 }
 
 fn parameter(name: &str, index: usize) -> i64 {
