@@ -24,7 +24,6 @@ pub mod namespace;
 pub mod packet;
 pub mod partition;
 pub mod pins;
-pub mod pins;
 pub mod plugin;
 pub mod poll;
 pub mod process;
