@@ -10,6 +10,7 @@ pub mod blocks;
 mod cycle;
 mod device;
 pub mod expression;
+pub mod marte;
 pub mod plugin;
 
 mod gate;

@@ -6,7 +6,7 @@ mod constant;
 mod convert;
 mod copy;
 mod delay;
-mod design;
+pub(crate) mod design;
 mod drive;
 mod expression;
 mod filter;

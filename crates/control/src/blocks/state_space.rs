@@ -1,6 +1,6 @@
 //! Linear systems, given as matrices or as a transfer function.
 
-use super::design::matrix::{Matrix, zero_order_hold};
+use super::design::matrix::{Matrix, STABLE_RADIUS, zero_order_hold};
 use super::design::section::flushed;
 use crate::{
     Block, BlockType, Cycle, Input, Output, Parameter, Parameters, Port, Problem, Schema, Setup,
@@ -8,8 +8,6 @@ use crate::{
 };
 
 const STATE_LIMIT: usize = 128;
-/// Integrators pass, although rounding moves their eigenvalues off the unit circle.
-const STABLE_RADIUS: f64 = 1.0 + 1e-7;
 
 fn unstable() -> Parameter {
     Parameter::flag("unstable", "Allows a system that runs away, such as a pendulum.")

@@ -1,6 +1,9 @@
 //! Small dense matrices, for use before the first cycle and while tuning.
 
-use std::ops::{Index, IndexMut};
+use std::ops::Index;
+
+/// Integrators pass, although rounding moves their eigenvalues off the unit circle.
+pub const STABLE_RADIUS: f64 = 1.0 + 1e-7;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Matrix {
@@ -102,11 +105,5 @@ impl Index<(usize, usize)> for Matrix {
 
     fn index(&self, (row, column): (usize, usize)) -> &f64 {
         &self.values[row * self.columns + column]
-    }
-}
-
-impl IndexMut<(usize, usize)> for Matrix {
-    fn index_mut(&mut self, (row, column): (usize, usize)) -> &mut f64 {
-        &mut self.values[row * self.columns + column]
     }
 }
