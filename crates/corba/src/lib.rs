@@ -1,9 +1,14 @@
 //! Real-time CORBA.
 //!
-//! The codec ([`cdr`], [`typecode`], [`giop`], [`ior`], [`exception`]) does no I/O.
+//! The codec ([`cdr`], [`typecode`], [`giop`], [`ior`], [`exception`]) does no I/O. A
+//! [`server`] runs its lanes on the cycle engine; a [`client`] calls from whichever thread it is on.
 
 pub mod cdr;
+pub mod client;
 pub mod exception;
 pub mod giop;
 pub mod ior;
+pub mod link;
+pub mod priority;
+pub mod server;
 pub mod typecode;

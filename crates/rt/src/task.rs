@@ -26,6 +26,12 @@ pub trait Task {
         false
     }
 
+    /// Asked before each sleep, of a task with a polled source. Here it can ask that source to
+    /// signal a descriptor; false, if the source has something after all, counts as a `poll`.
+    fn may_sleep(&mut self) -> bool {
+        true
+    }
+
     /// Cycles that begin while this holds are neither counted nor measured, and a timer's length
     /// starts after them. Once it has been false, it is not asked again.
     fn is_warming_up(&self) -> bool {
@@ -54,6 +60,10 @@ impl<K: Task + ?Sized> Task for Box<K> {
     #[inline]
     fn poll(&mut self, now: Instant) -> bool {
         K::poll(self, now)
+    }
+
+    fn may_sleep(&mut self) -> bool {
+        K::may_sleep(self)
     }
 
     fn is_warming_up(&self) -> bool {

@@ -87,6 +87,9 @@ impl Waiter {
             return self.spin(time, task, now, until).unwrap_or(Woken::NotYet);
         }
 
+        if self.poll_interval.is_some() && !task.may_sleep() {
+            return Woken::Source { now, wake: Wake::Polled };
+        }
         let until = self.poll_interval.map_or(until, |interval| until.min(now + interval));
         let ready = time.block(now, until);
         let now = time.now();

@@ -83,6 +83,20 @@ pub fn set_policy(policy: Policy) -> io::Result<()> {
     succeeded(unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw mut attributes, 0) })
 }
 
+/// Moves a thread that has a real-time priority to another, and returns the old one. Any other
+/// thread is left as it is.
+pub fn change_priority(priority: u8) -> io::Result<Option<u8>> {
+    let mut old: libc::c_int = 0;
+    // SAFETY: `sched_param` is one `int` to the kernel, and `old` outlives the call.
+    succeeded(unsafe { libc::syscall(libc::SYS_sched_getparam, 0, &raw mut old) })?;
+    let new = libc::c_int::from(priority);
+    if old != 0 && old != new {
+        // SAFETY: as above.
+        succeeded(unsafe { libc::syscall(libc::SYS_sched_setparam, 0, &raw const new) })?;
+    }
+    Ok((old != 0).then_some(old as u8))
+}
+
 /// The highest real-time priority that this process may take without `CAP_SYS_NICE`.
 pub fn priority_limit() -> u8 {
     getrlimit(Resource::Rtprio).current.map_or(99, |limit| limit.min(99) as u8)

@@ -40,6 +40,13 @@ impl Inbox {
         Self { buffer, unread: 0..0, limit, unfinished: Vec::new(), joined: Vec::new() }
     }
 
+    /// Forgets what has arrived, and gives back what it has grown by beyond `capacity`.
+    pub fn reset(&mut self, capacity: usize) {
+        self.buffer.truncate(capacity.max(MIN_CAPACITY));
+        self.buffer.shrink_to_fit();
+        (self.unread, self.unfinished, self.joined) = (0..0, Vec::new(), Vec::new());
+    }
+
     /// Room to receive into, never empty. Take every message before asking again.
     #[inline]
     pub fn room(&mut self) -> &mut [u8] {

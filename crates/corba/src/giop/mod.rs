@@ -14,6 +14,11 @@ pub use write::{write_cancel, write_empty};
 
 use crate::cdr::MarshalError;
 
+/// The usual limit on a message, with all its fragments.
+pub const MAX_MESSAGE: usize = 4 << 20;
+/// The usual size of a connection's buffers.
+pub const BUFFER: usize = 8 << 10;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request<'a> {
     pub id: u32,
@@ -86,6 +91,8 @@ pub enum ProtocolError {
     StrayFragment,
     #[error("more than {MAX_FRAGMENTS} fragments, or {MAX_UNFINISHED} unfinished messages")]
     EndlessFragments,
+    #[error("the peer sent a type of message that is not its to send")]
+    Unexpected,
     #[error("a message's header is damaged {0}")]
     Damaged(#[from] MarshalError),
 }

@@ -8,6 +8,8 @@ const CODE_SETS: u32 = 1;
 const POLICIES: u32 = 2;
 const ALTERNATE_ADDRESS: u32 = 3;
 const TAO_END_POINTS: u32 = 0x5441_4f02;
+/// Ours, and not registered with the OMG. Other ORBs skip it.
+const SHARED_MEMORY: u32 = 0x7461_6301;
 
 const PRIORITY_MODEL: u32 = 40;
 const BANDS: u32 = 45;
@@ -20,6 +22,8 @@ pub enum Component {
     AlternateAddress(Address),
     /// TAO's list of one address for each lane. The first repeats the profile's own.
     Lanes(Vec<LaneAddress>),
+    /// Names a tactum server to clients on its own host.
+    SharedMemory(u64),
     /// Unknown to us, or damaged.
     Other(Tagged),
 }
@@ -59,6 +63,7 @@ impl From<Tagged> for Component {
             }
             ALTERNATE_ADDRESS => decoder.read().map(Self::AlternateAddress),
             TAO_END_POINTS => decoder.read().map(Self::Lanes),
+            SHARED_MEMORY => decoder.read().map(Self::SharedMemory),
             tag => Err(decoder.invalid("component", tag)),
         });
         known.unwrap_or(Self::Other(tagged))
@@ -87,6 +92,7 @@ impl Encode for Component {
             Self::CodeSets(sets) => tagged(encoder, CODE_SETS, sets),
             Self::Policies(policies) => tagged(encoder, POLICIES, policies),
             Self::AlternateAddress(address) => tagged(encoder, ALTERNATE_ADDRESS, address),
+            Self::SharedMemory(server) => tagged(encoder, SHARED_MEMORY, server),
             Self::Lanes(lanes) => tagged(encoder, TAO_END_POINTS, lanes),
             Self::Other(other) => encoder.write(other),
         }

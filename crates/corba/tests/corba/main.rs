@@ -1,3 +1,11 @@
+mod calls;
 mod captures;
+mod lanes;
+mod misuse;
 mod properties;
 mod references;
+mod stage;
+
+#[global_allocator]
+static ALLOCATOR: tactum_sys::allocator::CountingAllocator =
+    tactum_sys::allocator::CountingAllocator;

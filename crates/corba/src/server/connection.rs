@@ -1,0 +1,146 @@
+//! One client's connection.
+
+use std::io;
+
+use tactum_core::Instant;
+
+use super::Limits;
+use super::dispatch::{Dispatcher, Handled};
+use crate::cdr::{CharSet, Version};
+use crate::giop::{self, Inbox, Message, MessageType};
+use crate::link::Link;
+
+/// They outlive a connection, and serve the next.
+pub(super) struct Buffers {
+    inbox: Inbox,
+    outbox: Vec<u8>,
+}
+
+impl Buffers {
+    pub fn new(limits: &Limits) -> Self {
+        let inbox = Inbox::new(limits.buffer, limits.message);
+        Self { inbox, outbox: Vec::with_capacity(limits.buffer) }
+    }
+}
+
+/// Why a connection is over.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum End {
+    Closed,
+    /// The client sent what is not GIOP, or passed a limit.
+    Faulty,
+}
+
+impl From<io::Error> for End {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::InvalidData { Self::Faulty } else { Self::Closed }
+    }
+}
+
+pub(super) struct Connection {
+    pub link: Link,
+    buffers: Buffers,
+    /// How much of the outbox has gone.
+    sent: usize,
+    /// `None` if the client chose one that we cannot read.
+    chars: Option<CharSet>,
+    version: Version,
+    /// Since when the client has been in the middle of sending a message or of taking one.
+    pub stalled_since: Option<Instant>,
+    /// Whether the reactor is told to report writability.
+    pub watched_for_room: bool,
+}
+
+impl Connection {
+    pub fn new(link: Link, buffers: Buffers) -> Self {
+        let (chars, version) = (Some(CharSet::Latin1), Version::V1_0);
+        Self {
+            link,
+            buffers,
+            sent: 0,
+            chars,
+            version,
+            stalled_since: None,
+            watched_for_room: false,
+        }
+    }
+
+    #[inline]
+    pub fn wants_room(&self) -> bool {
+        !self.buffers.outbox.is_empty()
+    }
+
+    /// Reads once and answers what that completes, so that no client can shut out the others.
+    /// Returns whether any bytes moved.
+    #[inline]
+    pub fn serve(
+        &mut self,
+        dispatcher: &mut Dispatcher,
+        now: Instant,
+        count: &mut impl FnMut(Handled),
+    ) -> Result<bool, End> {
+        let moved = if self.wants_room() {
+            self.flush()?
+        } else {
+            let received = self.link.receive(self.buffers.inbox.room())?;
+            self.buffers.inbox.received(received);
+            received > 0
+        };
+        if !moved {
+            return Ok(false);
+        }
+        while !self.wants_room() && self.answer_next(dispatcher, count)? {
+            self.stalled_since = None;
+            self.flush()?;
+        }
+        let stalled = self.wants_room() || self.buffers.inbox.is_mid_message();
+        self.stalled_since = stalled.then(|| self.stalled_since.unwrap_or(now));
+        Ok(true)
+    }
+
+    /// False if there was no whole message.
+    #[inline]
+    fn answer_next(
+        &mut self,
+        dispatcher: &mut Dispatcher,
+        count: &mut impl FnMut(Handled),
+    ) -> Result<bool, End> {
+        let Buffers { inbox, outbox } = &mut self.buffers;
+        let Some(bytes) = inbox.next_message().map_err(|_| End::Faulty)? else { return Ok(false) };
+        let message = Message::parse(bytes).map_err(|_| End::Faulty)?;
+        self.version = message.1.encoding.version;
+        match dispatcher.handle(message, &mut self.chars, outbox) {
+            Handled::Goodbye => return Err(End::Closed),
+            Handled::Nonsense => return Err(End::Faulty),
+            handled => count(handled),
+        }
+        Ok(true)
+    }
+
+    #[inline]
+    fn flush(&mut self) -> io::Result<bool> {
+        let outbox = &mut self.buffers.outbox;
+        if outbox.is_empty() {
+            return Ok(false);
+        }
+        let sent = self.link.send(&outbox[self.sent..])?;
+        self.sent += sent;
+        if self.sent == outbox.len() {
+            outbox.clear();
+            self.sent = 0;
+        }
+        Ok(sent > 0)
+    }
+
+    /// Sends a last message if that takes no waiting.
+    pub fn close(mut self, farewell: Option<MessageType>, limits: &Limits) -> Buffers {
+        if let Some(message_type) = farewell {
+            giop::write_empty(&mut self.buffers.outbox, self.version, message_type);
+            let _ = self.flush();
+        }
+        self.buffers.inbox.reset(limits.buffer);
+        self.buffers.outbox.clear();
+        self.buffers.outbox.shrink_to(limits.buffer);
+        self.buffers
+    }
+}

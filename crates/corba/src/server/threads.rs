@@ -1,0 +1,35 @@
+//! Running a server outside a measurement.
+
+use std::io;
+
+use tactum_rt::{CycleThread, Placement, Process, Wait};
+
+use super::{Adapter, LaneTask, Server};
+
+/// Dropping it closes the connections, once their upcalls have ended.
+pub struct Running {
+    pub adapter: Adapter,
+    pub threads: Vec<CycleThread<LaneTask>>,
+}
+
+impl Server {
+    /// Gives each task a thread. A lane's own priority takes the place of that in `placement`.
+    pub fn start(self, process: &Process, placement: Placement, wait: Wait) -> io::Result<Running> {
+        let prepare = |mut task: LaneTask| {
+            task.catch_up();
+            let priority = task.native_priority().unwrap_or(placement.priority);
+            let placement = Placement { priority, ..placement };
+            CycleThread::prepare(process, "tactum-orb", placement, LaneTask::timing(wait), task)
+        };
+        let threads = self.tasks.into_iter().map(|task| prepare(task).map(|(thread, _)| thread));
+        let mut threads = threads.collect::<io::Result<Vec<_>>>()?;
+        threads.iter_mut().for_each(|thread| thread.start(placement.clock.now()));
+        Ok(Running { adapter: self.adapter, threads })
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.threads.iter().for_each(|thread| thread.monitor.request_stop());
+    }
+}

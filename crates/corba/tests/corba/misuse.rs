@@ -1,0 +1,65 @@
+//! A faulty client costs its own connection and nothing else.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use tactum_corba::cdr::Encoding;
+use tactum_corba::giop::{Contexts, Request, Response};
+use tactum_corba::server::{Config, Limits};
+
+use crate::stage::{Stage, TRANSPORTS, echo};
+
+fn connect(stage: &Stage) -> TcpStream {
+    let stream = TcpStream::connect(stage.server.adapter.address().to_string()).unwrap();
+    stream.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
+    stream
+}
+
+fn last_words(mut stream: TcpStream) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    stream.read_to_end(&mut bytes).unwrap();
+    bytes
+}
+
+#[test]
+fn a_bad_or_half_sent_message_gets_a_message_error() {
+    let limits = Limits { patience: Duration::from_millis(100), ..Limits::default() };
+    let stage = Stage::new(Config { limits, ..Config::loopback() });
+    let faults: [&[u8]; 5] = [
+        b"GET / HTTP/1.1\r\n",
+        b"GIOP\x01\x09\x00\x00\0\0\0\0",
+        b"GIOP\x01\x02\x00\x00\xff\xff\xff\xff",
+        b"GIOP\x01\x02\x00\x00\0\0\0\x02ab",
+        b"GIOP\x01\x02\x00\x00\0\0\0\x40half",
+    ];
+    for fault in faults {
+        let mut stream = connect(&stage);
+        stream.write_all(fault).unwrap();
+        assert!(echo(&stage.object(TRANSPORTS[0]), "meanwhile").unwrap());
+        assert_eq!(last_words(stream), b"GIOP\x01\x00\x00\x06\0\0\0\0");
+    }
+}
+
+#[test]
+fn a_client_that_does_not_read_is_not_read_either() {
+    let stage = Stage::new(Config::loopback());
+    let (mut deaf, mut bytes) = (connect(&stage), Vec::new());
+    let contexts = Contexts::default();
+    let request =
+        Request { id: 1, response: Response::Result, key: b"Probe", operation: "echo", contexts };
+    request.write(&mut bytes, Encoding::PLAIN, |out| out.write(&"x".repeat(1 << 20))).unwrap();
+    deaf.set_write_timeout(Some(Duration::from_millis(300))).unwrap();
+    assert!((0..200).any(|_| deaf.write_all(&bytes).is_err()));
+    assert!(echo(&stage.object(TRANSPORTS[0]), "meanwhile").unwrap());
+}
+
+#[test]
+fn a_connection_past_the_limit_is_closed() {
+    let limits = Limits { connections: 1, ..Limits::default() };
+    let stage = Stage::new(Config { limits, ..Config::loopback() });
+    let object = stage.object(TRANSPORTS[0]);
+    assert!(echo(&object, "first").unwrap());
+    assert_eq!(last_words(connect(&stage)), b"");
+    assert!(echo(&object, "still").unwrap());
+}
