@@ -166,6 +166,11 @@ impl Place {
         (self.line > 0).then_some(self.line)
     }
 
+    /// The line, as far as messages may show it.
+    pub fn line_text(&self) -> &str {
+        &self.text.shown
+    }
+
     pub(crate) fn column(&self) -> u32 {
         self.column
     }

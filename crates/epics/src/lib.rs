@@ -1,3 +1,5 @@
 //! EPICS: Channel Access, and record databases.
 
 pub mod ca;
+pub mod calc;
+pub mod db;

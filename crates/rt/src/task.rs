@@ -38,6 +38,11 @@ pub trait Task {
         false
     }
 
+    /// The bytes of stack that it needs beyond the usual.
+    fn extra_stack(&self) -> usize {
+        0
+    }
+
     /// Runs once when the cycle ends for any reason, a panic in `run` included. This is where
     /// outputs return to their safe values.
     fn stop(&mut self) {}
@@ -68,6 +73,10 @@ impl<K: Task + ?Sized> Task for Box<K> {
 
     fn is_warming_up(&self) -> bool {
         K::is_warming_up(self)
+    }
+
+    fn extra_stack(&self) -> usize {
+        K::extra_stack(self)
     }
 
     fn stop(&mut self) {

@@ -63,12 +63,13 @@ impl<K: Task + Send + 'static> CycleThread<K> {
     ) -> io::Result<(Self, LateCycles)> {
         let descriptors = task.descriptors().into_iter().map(|fd| fd.try_clone_to_owned());
         let time = RealTime::new(placement.clock, descriptors.collect::<io::Result<_>>()?);
+        let stack = STACK + task.extra_stack();
         let (engine, monitor, late_cycles) = Engine::new(timing, time, task);
         let (report, reported) = mpsc::sync_channel(1);
         let (go, gone) = mpsc::sync_channel(1);
         let cpus = process.cpus.clone();
 
-        let thread = std::thread::Builder::new().name(name.into()).stack_size(STACK);
+        let thread = std::thread::Builder::new().name(name.into()).stack_size(stack);
         let handle = thread.spawn(move || {
             signal::block_in_this_thread();
             let mut granted = Granted::pin(placement.cpu);

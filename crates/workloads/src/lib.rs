@@ -4,6 +4,7 @@
 //! the rest in the same way for all: threads, tracing, watching the host, and the common fields.
 
 mod epics_device;
+pub mod ioc;
 mod job;
 mod measurement;
 pub mod pins;

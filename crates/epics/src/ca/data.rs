@@ -192,7 +192,9 @@ pub struct Metadata {
     pub alarm: (f64, f64),
     /// The names of a [`Kind::Enum`]. Displays get the first 16.
     pub states: Vec<String>,
-    /// What a state past those reads as. Without it, reading one as a string fails.
+    /// A state below this that has no name reads as an empty string.
+    pub blank_states: u64,
+    /// What any other state reads as. Without it, that is its number.
     pub unnamed_state: Option<&'static str>,
     pub record_type: &'static str,
     /// ACKT and ACKS.
@@ -210,6 +212,7 @@ impl Default for Metadata {
             warning: (f64::NAN, f64::NAN),
             alarm: (f64::NAN, f64::NAN),
             states: Vec::new(),
+            blank_states: 0,
             unnamed_state: None,
             record_type: "",
             acknowledge_transients: true,

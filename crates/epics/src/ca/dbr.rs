@@ -250,9 +250,9 @@ fn spell(
     match values.number(index) {
         Some(state) if kind == Kind::Enum => {
             let name = metadata.states.get(state.to_bits() as usize).map(String::as_str);
-            name.or(metadata.unnamed_state)
-                .map(|name| Text::new(name.as_bytes()))
-                .ok_or(NoConversion)
+            let blank = (state.to_bits() < metadata.blank_states).then_some("");
+            let name = name.or(blank).or(metadata.unnamed_state);
+            Ok(name.map_or_else(|| format(state, None), |name| Text::new(name.as_bytes())))
         }
         Some(number) => Ok(format(number, metadata.precision)),
         None => values.text(index).map(Text::new).ok_or(NoConversion),

@@ -8,6 +8,7 @@ mod console;
 mod failure;
 mod flags;
 mod import;
+mod ioc;
 mod latency;
 mod measure;
 mod output;
@@ -59,6 +60,8 @@ enum Command {
     Devices(pins::devices::Arguments),
     /// Test a machine, card and switch with TSN traffic, as RTC-Testbench does
     Tsn(tsn::Arguments),
+    /// Run EPICS record databases on real-time threads, and serve them over Channel Access
+    Ioc(ioc::Arguments),
     /// Repeat a published experiment, and show its figures beside this machine's
     Study(study::Arguments),
     /// Show what in this machine's set-up can cause latency, and how to fix it
@@ -89,6 +92,7 @@ pub fn main(arguments: &[OsString]) -> ExitCode {
         Command::Irq(arguments) => pins::irq::run(arguments),
         Command::Devices(arguments) => pins::devices::run(arguments),
         Command::Tsn(arguments) => tsn::run(arguments),
+        Command::Ioc(arguments) => ioc::run(arguments),
         Command::Study(arguments) => study::run(arguments),
         Command::Audit(arguments) => audit::run(arguments),
         Command::Tune(arguments) => tune::run(arguments),

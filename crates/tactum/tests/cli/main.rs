@@ -4,6 +4,7 @@ mod bad_input;
 mod causes;
 mod guest;
 mod host_setup;
+mod ioc;
 mod latency;
 mod namespace;
 mod pins;

@@ -1,0 +1,148 @@
+//! The commands of a start-up script.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use tactum_config::{Diagnostic, closest};
+use tactum_core::text::excerpt;
+
+use super::Loader;
+use crate::db::files::{self, File, Macros, Spot};
+
+const NESTING_LIMIT: usize = 20;
+/// Each with the arguments that it needs.
+const COMMANDS: [(&str, &str); 11] = [
+    ("dbLoadRecords", "FILE"),
+    ("dbLoadTemplate", "FILE"),
+    ("epicsEnvSet", "NAME, VALUE"),
+    ("iocInit", ""),
+    ("iocshLoad", "FILE"),
+    ("<", "FILE"),
+    ("cd", "FOLDER"),
+    ("asSetFilename", "FILE"),
+    ("asSetSubstitutions", "MACROS"),
+    ("dbpf", "CHANNEL, VALUE"),
+    ("dbLoadDatabase", "FILE"),
+];
+/// These only print, for a person at a shell.
+const REPORTS: [&str; 6] = ["dbl", "date", "pwd", "echo", "epicsEnvShow", "coreRelease"];
+
+impl Loader {
+    pub fn run_script(&mut self, path: &Path) {
+        if let Some(file) = self.open(path, None) {
+            self.script(&file, "", &mut Vec::new());
+        }
+    }
+
+    pub(super) fn environment_macros(&self) -> Macros {
+        let mut macros = Macros::default();
+        for (name, value) in std::env::vars_os() {
+            macros.define(&name.to_string_lossy(), &value.to_string_lossy());
+        }
+        self.environment.iter().for_each(|(name, value)| macros.define(name, value));
+        macros
+    }
+
+    /// `outer` are the scripts that have led to this one.
+    fn script(&mut self, file: &Rc<File>, macros: &str, outer: &mut Vec<Rc<File>>) {
+        outer.push(Rc::clone(file));
+        for (line, written) in (1..).zip(file.text.lines()) {
+            if self.files.is_exhausted() || self.draft.found.diagnostics.is_full() {
+                break;
+            }
+            if !written.trim().is_empty() && !written.trim_start().starts_with('#') {
+                let spot = Spot { file: Rc::clone(file), line };
+                self.line(written, &spot, macros, outer).unwrap_or_else(|error| self.report(error));
+            }
+        }
+        outer.pop();
+    }
+
+    fn line(
+        &mut self,
+        written: &str,
+        spot: &Spot,
+        local: &str,
+        outer: &mut Vec<Rc<File>>,
+    ) -> Result<(), Diagnostic> {
+        let (mut macros, mut line) = (self.environment_macros(), String::new());
+        macros.define_all(local);
+        macros
+            .expand(written, &mut line)
+            .map_err(|error| spot.place("").error(error.to_string(), Macros::FIX))?;
+        // A line costs far more than its characters.
+        self.files.count(line.len() + 4096, &spot.file)?;
+        let words = files::words(&line)
+            .ok_or_else(|| spot.place("").error("a quote is not closed", "close it"))?;
+        if let Some(name) = words.iter().find_map(|word| Macros::undefined(word)) {
+            let fix = format!(
+                "set it above, with epicsEnvSet(\"{}\", \"VALUE\"), or in the environment",
+                excerpt(name)
+            );
+            return Err(Diagnostic { fix, ..spot.undefined_macro(name) });
+        }
+        let words: Vec<_> = words.iter().map(String::as_str).collect();
+        match words[..] {
+            [] => {}
+            [command @ ("dbLoadRecords" | "dbLoadTemplate"), ..] if self.has_started => {
+                return Err(spot
+                    .place(command)
+                    .error("records are loaded after iocInit", "move this line above it"));
+            }
+            [command @ ("dbLoadRecords" | "dbLoadTemplate"), name, ref rest @ ..] => {
+                let macros = Macros::parse(&rest.join(","));
+                match self.open(Path::new(name), Some(spot)) {
+                    Some(file) if command == "dbLoadTemplate" => self.substitute(&file, macros),
+                    Some(file) => self.read(file, macros, Some(spot.clone())),
+                    None => {}
+                }
+            }
+            ["<" | "iocshLoad", name, ref rest @ ..] => {
+                let Some(file) = self.open(Path::new(name), Some(spot)) else { return Ok(()) };
+                if outer.len() > NESTING_LIMIT
+                    || outer.iter().any(|script| Rc::ptr_eq(script, &file))
+                {
+                    let cause = format!(
+                        "`{}` runs itself, or lies more than {NESTING_LIMIT} scripts deep",
+                        excerpt(name)
+                    );
+                    return Err(spot.place(name).error(cause, "remove this line"));
+                }
+                self.script(&file, &format!("{local},{}", rest.join(",")), outer);
+            }
+            ["epicsEnvSet", name, value] => self.environment.push((name.into(), value.into())),
+            ["iocInit"] => self.has_started = true,
+            ["cd", folder] if self.files.folder.join(folder).is_dir() => {
+                self.files.folder.push(folder)
+            }
+            ["cd", folder] => {
+                return Err(spot
+                    .place(folder)
+                    .error(format!("there is no folder `{}`", excerpt(folder)), "check the path"));
+            }
+            ["asSetFilename", name] => self.access.0 = self.open(Path::new(name), Some(spot)),
+            ["asSetSubstitutions", macros] => self.access.1 = Macros::parse(macros),
+            ["dbpf", channel, value] => {
+                self.writes.push((spot.clone(), channel.into(), value.into()))
+            }
+            // The record types are built in.
+            ["dbLoadDatabase", name, ..] if name.ends_with(".dbd") => {}
+            [command, ..]
+                if command.ends_with("_registerRecordDeviceDriver")
+                    || REPORTS.contains(&command) => {}
+            [command, ..] => {
+                if let Some((_, needs)) = COMMANDS.iter().find(|(known, _)| *known == command) {
+                    let cause = format!("`{command}` does not take these arguments");
+                    return Err(spot
+                        .place(command)
+                        .error(cause, format!("write {command}({needs})")));
+                }
+                let meant = closest(command, COMMANDS.map(|(known, _)| known));
+                let hint =
+                    meant.map(|meant| format!(" (did you mean `{meant}`?)")).unwrap_or_default();
+                self.draft.lack(spot, format!("the command `{}`{hint}", excerpt(command)), None);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,5 @@
+//! `tactum ioc`
+
+mod differential;
+mod pair;
+mod random;
