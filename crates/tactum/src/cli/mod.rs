@@ -5,6 +5,7 @@ mod capture;
 mod changes;
 mod compare;
 mod console;
+mod convert;
 mod failure;
 mod flags;
 mod import;
@@ -70,6 +71,8 @@ enum Command {
     Tune(tune::Arguments),
     /// Turn the output of cyclictest or RTC-Testbench into a result
     Import(import::Arguments),
+    /// Turn a MARTe2 configuration into a loop file
+    Convert(convert::Arguments),
     /// Render results as text, HTML, JUnit XML or CSV
     Report(report::Arguments),
     /// Set two results side by side
@@ -97,6 +100,7 @@ pub fn main(arguments: &[OsString]) -> ExitCode {
         Command::Audit(arguments) => audit::run(arguments),
         Command::Tune(arguments) => tune::run(arguments),
         Command::Import(arguments) => import::run(arguments),
+        Command::Convert(arguments) => convert::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Compare(arguments) => compare::run(arguments),
         Command::Powerlink(command) => powerlink::run(command),
