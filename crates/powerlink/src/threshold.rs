@@ -59,6 +59,11 @@ impl ThresholdCounter {
         self.level = 0;
     }
 
+    /// Whether it is at least half of the way to tripping.
+    pub const fn is_halfway(&self) -> bool {
+        self.threshold != 0 && self.level >= self.threshold / 2
+    }
+
     pub const fn level(&self) -> u32 {
         self.level
     }

@@ -80,11 +80,15 @@ impl ManagingNode {
         let peer = &mut self.peers[index];
         peer.counters.pres_lost += 1;
         peer.poll.missed_in_a_row = peer.poll.missed_in_a_row.saturating_add(1);
-        peer.reports = 0;
         if peer.poll.is_suspicious() {
             peer.watch_due = peer.watch_due.min(self.now);
         }
-        if peer.losses.error() {
+        let has_tripped = peer.losses.error();
+        // Its start waits for clean cycles, but not for the sake of losses that it may well have.
+        if peer.losses.is_halfway() {
+            peer.reports = 0;
+        }
+        if has_tripped {
             let reason = peer.poll.flaw.unwrap_or(Reason::PresLost);
             self.fail(index, reason);
         } else if peer.poll.missed_in_a_row == 1 {

@@ -55,6 +55,8 @@ pub enum NetworkWait {
     },
     /// The least time in a state.
     Settling,
+    /// All are ready, and have yet to show that they answer.
+    CleanCycles,
     /// The one that is furthest behind, mandatory nodes first.
     Node(NodeId, NodeWait),
     /// [`StartNode`](crate::wire::NmtCommand::StartNode) to [`NodeId::MN`].
@@ -323,6 +325,7 @@ impl ManagingNode {
                 NetworkWait::StartCommand
             }
             Some((peer, wait)) => NetworkWait::Node(peer.node.id, wait),
+            None if self.state == NmtState::ReadyToOperate => NetworkWait::CleanCycles,
             None if self.configured().iter().any(|peer| peer.step != Step::Running) => {
                 NetworkWait::Settling
             }
@@ -341,6 +344,9 @@ impl fmt::Display for NetworkWait {
             Self::SecondMn(mac) => write!(f, "silent while another managing node is at {mac}"),
             Self::Scanning { .. } => f.write_str("asking every node id"),
             Self::Settling => f.write_str("starting"),
+            Self::CleanCycles => {
+                f.write_str("waiting for cycles in which the nodes answer in time")
+            }
             Self::Node(node, wait) => write!(f, "node {node}: {wait}"),
             Self::StartCommand => f.write_str("waiting for the command to start"),
             Self::Stopping => f.write_str("sending safe outputs before it stops"),

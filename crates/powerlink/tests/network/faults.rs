@@ -51,6 +51,18 @@ fn it_boots_on_a_wire_that_stays_bad() {
 }
 
 #[test]
+fn losses_far_below_the_threshold_do_not_prevent_the_start() {
+    let mut rig = Rig::grouped(&tolerant(uniform(3, false)));
+    rig.until(ms(2000), |rig| {
+        if rig.mn.state() != NmtState::PreOperational1 && rig.now().0 / 1_000_000 % 6 == 0 {
+            rig.cabinets[0].stalled_until = rig.now() + Nanos::from_micros(2500);
+        }
+        rig.is_up()
+    });
+    assert!(rig.failures().is_empty() && rig.node(1).counters.pres_lost > 0);
+}
+
+#[test]
 fn a_lost_node_is_invalid_at_once_and_reset_at_its_threshold() {
     for chained in [false, true] {
         let mut rig = Rig::new(&uniform(3, chained)).armed();
