@@ -15,7 +15,7 @@ running() { until [ -e "$1/result.json" ]; do sleep 0.1; done; }
 
 "$tactum" audit --json >audit.json
 "$tactum" latency --cpu all --cycle 20ms --cycles 20 --out all
-"$tactum" latency --cycle 20ms --cycles 10 --diagnose --out beneath
+"$tactum" pulse --cycle 20ms --cycles 20 --diagnose --trace off --out beneath
 cat /sys/kernel/tracing/osnoise/timerlat_period_us >timerlat.period
 
 "$tactum" latency --cycle 10ms --wait sleep --spike 60ms --duration 1min --out bursts &
