@@ -6,7 +6,6 @@
 //! and [`convert`] are the codec, and do no I/O.
 
 mod access;
-mod calc;
 mod client;
 pub mod convert;
 mod data;

@@ -170,7 +170,7 @@ mod tests {
         assert_eq!(picked("a.[2:4]"), [2, 3, 4]);
         assert_eq!(picked("a.VAL[-3:]"), [7, 8, 9]);
         assert_eq!(picked("a.$[7]"), [7]);
-        assert_eq!(picked("a.[5:2]"), []);
+        assert_eq!(picked("a.[5:2]"), [0_usize; 0]);
         assert_eq!(picked(r#"a.{"arr": {"s": 1, "i": 4}}"#), picked("a.[1:4:99]"));
     }
 

@@ -7,7 +7,7 @@ use std::net::IpAddr;
 
 use tactum_config::{Diagnostics, Source};
 
-use crate::ca::calc::{self, Machine, Program, Variables};
+use crate::calc::{self, Machine, Program, Variables};
 
 #[derive(Clone, Debug, Default)]
 pub struct AccessRules {
@@ -129,3 +129,6 @@ impl Variables for Condition<'_> {
         self.inputs[index] = Some(value);
     }
 }
+
+#[cfg(test)]
+mod tests;

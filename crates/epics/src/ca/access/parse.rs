@@ -7,7 +7,7 @@ use tactum_core::text;
 
 use super::tokens::{Token, Tokens};
 use super::{AccessRules, Group, Rights, Rule};
-use crate::ca::calc;
+use crate::calc;
 
 /// Rules copy the lists that they name, so a small file could ask for much memory.
 const MOST_MEMBERS: usize = 1_000_000;

@@ -4,13 +4,13 @@ use tactum_core::signal::ScalarType;
 
 use super::view::View;
 use crate::ca::access::{Identity, Rights};
-use crate::ca::calc::INPUTS;
 use crate::ca::convert::parse;
 use crate::ca::name::Name;
 use crate::ca::{
     Access, AccessRules, Client, ClientConfig, Input, Provider, SetupError, Severity, Snapshot,
     Want,
 };
+use crate::calc::INPUTS;
 
 #[derive(Default)]
 pub(super) struct Guard {

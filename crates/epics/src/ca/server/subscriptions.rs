@@ -4,6 +4,7 @@
 //! So a slow client costs one update per subscription, and always gets the latest in the end.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, SeqCst};
 
 use super::Context;
@@ -12,7 +13,7 @@ use super::view::{View, refuse_read};
 use crate::ca::dbr::Dbr;
 use crate::ca::name::Filters;
 use crate::ca::wire::{Header, Message, status};
-use crate::ca::{Mask, Scalar, Snapshot, Update, Watch};
+use crate::ca::{Events, Mask, Scalar, Snapshot, Update, Watch};
 
 const MOST_PER_CHANNEL: usize = 10_000;
 
@@ -20,8 +21,9 @@ pub(super) struct Subscription {
     request: Header,
     dbr: Dbr,
     mask: Mask,
-    /// Updates queued before this position are older than what the client has.
-    since: u64,
+    /// Where the queue stood while the channel was last read. Updates before that are older than
+    /// what the client has, and those within may be.
+    read_during: Range<u64>,
     held: Option<Held>,
     /// What the filters remember: the last value let through, and the updates seen.
     last: f64,
@@ -92,7 +94,7 @@ impl Subscribers {
 impl Subscription {
     fn wants(&mut self, update: &Update, position: u64, filters: &Filters) -> bool {
         let mut mask = update.mask;
-        if position < self.since || !mask.meets(self.mask) {
+        if position < self.read_during.start || !mask.meets(self.mask) {
             return false;
         }
         if let (Some(deadband), Some(Scalar::Number(number))) = (filters.deadband, update.value) {
@@ -112,26 +114,28 @@ impl Subscription {
         }
     }
 
-    fn send(
-        &mut self,
-        view: &View,
-        update: Option<&Update>,
-        snapshot: &mut Snapshot,
-        out: &mut Vec<u8>,
-    ) {
-        view.read(update, self.request.count as usize, snapshot);
+    fn send(&mut self, view: &View, update: Option<&Update>, outlet: &mut Outlet) {
+        let (count, before) = (self.request.count as usize, outlet.events.head());
+        view.read(update, count, outlet.snapshot);
         if update.is_none() {
-            self.last = snapshot.values.number(0).map_or(f64::NAN, |number| number.as_f64());
+            self.read_during = before..outlet.events.head();
+            self.last = outlet.snapshot.values.number(0).map_or(f64::NAN, |number| number.as_f64());
         }
-        view.answer(self.request, self.dbr, snapshot, out);
+        view.answer(self.request, self.dbr, outlet.snapshot, outlet.out);
     }
+}
+
+struct Outlet<'a> {
+    events: &'a Events,
+    snapshot: &'a mut Snapshot,
+    out: &'a mut Vec<u8>,
 }
 
 impl Open {
     /// Makes every subscription due for the present value, and deaf to updates before `head`.
     pub fn refresh(&mut self, head: u64) {
         for subscription in &mut self.subscriptions {
-            (subscription.since, subscription.held) = (head, Some(Held::Latest));
+            (subscription.read_during, subscription.held) = (head..head, Some(Held::Latest));
         }
     }
 }
@@ -150,14 +154,19 @@ impl Circuit {
             return Err(Fault::new(request, status::NO_MEMORY, cause));
         }
         context.subscribers.insert(&open.view, self.number, request.p1);
-        let (mask, since) = (Mask(mask), context.events.head());
+        let (mask, read_during) = (Mask(mask), context.events.head()..0);
         let mut subscription =
-            Subscription { request, dbr, mask, since, held: None, last: f64::NAN, seen: 0 };
+            Subscription { request, dbr, mask, read_during, held: None, last: f64::NAN, seen: 0 };
         if !self.updates_wanted {
             subscription.held = Some(Held::Latest);
             self.behind.insert(request.p1);
         } else if open.rights.read {
-            subscription.send(&open.view, None, &mut context.snapshot, &mut self.stream.output);
+            let Context { events, snapshot, .. } = context;
+            subscription.send(
+                &open.view,
+                None,
+                &mut Outlet { events, snapshot, out: &mut self.stream.output },
+            );
         } else {
             refuse_read(request, dbr, status::NO_READ_ACCESS, &mut self.stream.output);
         }
@@ -183,7 +192,14 @@ impl Circuit {
     }
 
     /// Passes on the update that stood at `position` in the queue.
-    pub fn offer(&mut self, sid: u32, update: &Update, position: u64, snapshot: &mut Snapshot) {
+    pub fn offer(
+        &mut self,
+        sid: u32,
+        update: &Update,
+        position: u64,
+        events: &Events,
+        snapshot: &mut Snapshot,
+    ) {
         let Some(open) = self.channels[sid as usize].as_mut().filter(|open| open.rights.read)
         else {
             return;
@@ -196,9 +212,18 @@ impl Circuit {
                 // A failure shows again at the end of the round.
                 let _ = self.stream.flush();
             }
+            let update = Some(update).filter(|_| !subscription.read_during.contains(&position));
             if self.updates_wanted && subscription.held.is_none() && !self.stream.is_congested() {
-                subscription.send(&open.view, Some(update), snapshot, &mut self.stream.output);
-            } else if subscription.held.replace(Held::Update(*update)).is_none() {
+                subscription.send(
+                    &open.view,
+                    update,
+                    &mut Outlet { events, snapshot, out: &mut self.stream.output },
+                );
+            } else if subscription
+                .held
+                .replace(update.copied().map_or(Held::Latest, Held::Update))
+                .is_none()
+            {
                 self.behind.insert(sid);
             }
         }
@@ -219,7 +244,8 @@ impl Circuit {
                     if self.stream.is_congested() {
                         return open.subscriptions.rotate_left(at);
                     }
-                    let (out, snapshot) = (&mut self.stream.output, &mut context.snapshot);
+                    let Context { events, snapshot, .. } = context;
+                    let outlet = &mut Outlet { events, snapshot, out: &mut self.stream.output };
                     match subscription.held.take() {
                         None => {}
                         Some(_) if !open.rights.read => {
@@ -227,16 +253,13 @@ impl Circuit {
                                 subscription.request,
                                 subscription.dbr,
                                 status::NO_READ_ACCESS,
-                                out,
+                                outlet.out,
                             );
                         }
                         Some(Held::Update(update)) => {
-                            subscription.send(&open.view, Some(&update), snapshot, out)
+                            subscription.send(&open.view, Some(&update), outlet)
                         }
-                        Some(Held::Latest) => {
-                            subscription.since = context.events.head();
-                            subscription.send(&open.view, None, snapshot, out);
-                        }
+                        Some(Held::Latest) => subscription.send(&open.view, None, outlet),
                     }
                 }
             }

@@ -6,9 +6,9 @@ use std::time::SystemTime;
 use tactum_core::signal::{ScalarType, Value};
 
 use crate::ca::convert::{cast, format, parse, parse_state};
-use crate::ca::dbr::Dbr;
+use crate::ca::dbr::{Base, Dbr};
 use crate::ca::name::{Filters, Name};
-use crate::ca::wire::{Header, status};
+use crate::ca::wire::{Command, Header, status};
 use crate::ca::{Channel, Kind, Metadata, Provider, Shape, Snapshot, Update, Values, WriteTicket};
 
 pub(super) struct View {
@@ -94,7 +94,10 @@ impl View {
         let (start, size) = (out.len(), dbr.size(count).next_multiple_of(8));
         Header { count: count as u32, p1: status::OK, ..request }.begin(size, out);
         let end = out.len() + size;
-        let converted = dbr.encode(kind, snapshot, &metadata, count, out).is_ok();
+        // To base, a single string asked for as an ENUM is the name of a state that it lacks.
+        let is_name = matches!(self.whole, Shape { kind: Kind::Text { .. }, capacity: 1 });
+        let converted = !(is_name && dbr.base == Base::Enum)
+            && dbr.encode(kind, snapshot, &metadata, count, out).is_ok();
         if converted {
             out.resize(end, 0);
         } else {
@@ -151,6 +154,6 @@ impl View {
 /// An ordinary answer, but with a status and zeros for data.
 pub(super) fn refuse_read(request: Header, dbr: Dbr, status: u32, out: &mut Vec<u8>) {
     // An empty update would be taken for the end of its subscription.
-    let size = dbr.size(request.count as usize).max(1);
+    let size = dbr.size(request.count as usize).max((request.command == Command::EVENT_ADD).into());
     Header { p1: status, ..request }.write_padded(&[], size, out);
 }

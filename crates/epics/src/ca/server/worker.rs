@@ -206,7 +206,7 @@ impl Worker {
             update.value = update.value.filter(|_| field.is_some());
             for subscriber in subscribers.of(update.topic.record, field) {
                 if let Some(circuit) = &mut self.circuits[subscriber.circuit] {
-                    circuit.offer(subscriber.sid, &update, self.position - 1, snapshot);
+                    circuit.offer(subscriber.sid, &update, self.position - 1, events, snapshot);
                     self.due.add(subscriber.circuit);
                 }
             }

@@ -1,0 +1,13 @@
+mod access;
+mod bad_input;
+mod captures;
+mod client;
+mod conversions;
+mod discovery;
+mod live;
+mod plant;
+mod python;
+mod raw;
+mod recorded;
+mod subscriptions;
+mod writes;

@@ -1,0 +1,5 @@
+mod ca;
+
+#[global_allocator]
+static ALLOCATOR: tactum_sys::allocator::CountingAllocator =
+    tactum_sys::allocator::CountingAllocator;
