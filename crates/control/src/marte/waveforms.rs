@@ -27,9 +27,8 @@ pub fn convert(gam: &Gam, wiring: &mut Wiring) -> Converted {
         let keys = format!("type: expression, expression: \"{is_on} ? {wave} : 0\"");
         wave = wiring.helper(&format!("{}_gated", gam.path), keys);
     }
-    wiring.remarks.push(
-        gam.item.place.note("this gives 0 in its first cycle, while the block gives its value"),
-    );
+    let remark = format!("`{}` gives 0 in its first cycle in MARTe2, but its value here", gam.path);
+    wiring.remarks.push(gam.item.place.note(remark));
     gam.outputs.iter().for_each(|output| wiring.write_cast(output, &wave, ""));
     Ok(())
 }
