@@ -47,8 +47,9 @@ static int wake(tactum_call *call) {
     card *self = call->state;
     uint64_t count;
     if (read(call->descriptor, &count, sizeof count) < 0) return errno == EAGAIN ? 0 : -errno;
+    /* What came while the loop was still starting was not lost by it. */
+    if (self->interrupts > 0) call->lost = (uint32_t)(count - 1);
     self->interrupts += count;
-    call->lost = (uint32_t)(count - 1);
     return 1;
 }
 

@@ -6,10 +6,10 @@ pub fn block_type() -> BlockType {
         .parameter(Parameter::scalar_type("as", "The type of the output.").default("f64"))
         .output("", "The value.")
         .example("target: { type: constant, value: 1.5 }");
-    BlockType::new(
+    BlockType::new::<Constant>(
         schema,
         |parameters| Ok(parameters.numbers("value").into()),
-        |setup, values: &Box<[f64]>| {
+        |setup, values| {
             let scalar_type = setup.parameters().scalar_type("as");
             Ok(Constant { output: setup.output("", Shape { scalar_type, len: values.len() }) })
         },

@@ -53,11 +53,11 @@ mod tests {
         #![proptest_config(tactum_testkit::seeded(300))]
         #[test]
         fn the_radius_is_that_of_the_poles_put_in(
-            radius in prop_oneof![0.1..0.999, 1.001..3.0_f64],
+            radius in prop_oneof![0.1..0.999_f64, 1.001..3.0_f64],
             angle in 0.1..3.0_f64,
             real in -0.9..0.9_f64,
         ) {
-            let (sum, product) = (2.0 * radius * angle.cos(), radius * radius);
+            let (sum, product): (f64, f64) = (2.0 * radius * angle.cos(), radius * radius);
             let found = instability(&[1.0, -sum - real, product + sum * real, -product * real]);
             prop_assert_eq!(found.is_some(), radius > 1.0);
             prop_assert!(found.is_none_or(|found| (found - radius).abs() < 1e-6));
