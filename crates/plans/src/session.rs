@@ -232,7 +232,7 @@ impl<'a> Session<'a> {
             self.report(measurement.limitations());
             self.observer.progress(step, &progress);
             if let Some(showcase) = &mut self.showcase {
-                progress.board.news.iter().for_each(|line| showcase.tell(line.trim().into()));
+                showcase.tell_news(&progress.board.news);
                 showcase.update(&mut measurement);
             }
             if Clock::Monotonic.now() >= self.next_checkpoint {

@@ -66,6 +66,13 @@ impl<'a> Showcase<'a> {
         lock(&self.shared.log).tell(text);
     }
 
+    /// Logs what the terminal is told, unless the workload has a log of its own that says it.
+    pub fn tell_news(&self, news: &[String]) {
+        if self.own.is_none() {
+            news.iter().for_each(|line| self.tell(line.trim().into()));
+        }
+    }
+
     /// Call it about ten times a second.
     pub fn update(&mut self, measurement: &mut Measurement<'_>) {
         if Instant::now() < self.next_update {

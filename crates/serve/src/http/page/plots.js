@@ -56,6 +56,8 @@ export function restore(title) {
   if (!panes.length) {
     const all = [...points.values()];
     const signals = all.filter(({ kind, name }) => kind === "signal" && !name.startsWith("loop."));
+    // A block's main output has the block's own name.
+    signals.sort((one, other) => one.name.includes(".") - other.name.includes("."));
     const lateness = all.filter(({ name }) => /^run\..*lateness\.recent$/.test(name));
     for (const { name } of [...signals.slice(0, FIRST_SIGNALS), ...lateness.slice(0, PENS / 2)]) add(name);
   }
