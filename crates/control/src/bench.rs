@@ -100,7 +100,7 @@ impl Bench {
         }
         for &part in &self.order {
             if let (true, Built::Block(block)) =
-                (assembly.has_update(part), &mut assembly.built[part])
+                (assembly.links[part].has_update, &mut assembly.built[part])
             {
                 block.update(cycle, signals);
             }

@@ -21,22 +21,30 @@ pub enum Safe {
 #[derive(Clone, Debug)]
 pub(crate) struct Gate {
     pub from: Input,
+    /// The whole signals behind `from`, if there is one, and behind `to`.
+    pub signals: (Option<usize>, usize),
     pub to: Output,
     pub scale: Option<f64>,
     pub safe: Safe,
 }
 
 impl Gate {
-    /// Lets the signal through. If any of it is invalid, does nothing and returns false.
+    /// Whether all of the signal is valid, and stays so on its way.
     #[inline]
-    pub fn pass(&self, signals: &mut Signals) -> bool {
+    pub fn can_pass(&self, signals: &Signals) -> bool {
         let scale = self.scale.unwrap_or(1.0);
         let limit = match self.to.0.scalar_type {
             crate::ScalarType::F32 => f64::from(f32::MAX),
             _ => f64::MAX,
         };
         // NaN fails the comparison too.
-        if !signals.numbers(self.from).iter().all(|number| (number * scale).abs() <= limit) {
+        signals.numbers(self.from).iter().all(|number| (number * scale).abs() <= limit)
+    }
+
+    /// Lets the signal through if it can.
+    #[inline]
+    pub fn pass(&self, signals: &mut Signals) -> bool {
+        if !self.can_pass(signals) {
             return false;
         }
         match self.scale {

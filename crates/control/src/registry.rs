@@ -17,6 +17,8 @@ impl Registry {
     pub fn basic() -> Self {
         let mut registry = Self::default();
         crate::blocks::register(&mut registry);
+        registry.add_block(crate::by_state::block_type(Vec::new()));
+        crate::devices::register(&mut registry);
         registry
     }
 

@@ -10,7 +10,7 @@ type Text = Cow<'static, str>;
 /// JSON Schema and the reference page are made from it.
 ///
 /// The loop itself reads the keys `type`, `thread`, `unit`, `description`, `display`, `warning`
-/// and `alarm`, and of a device also `safe` and `simulate`.
+/// and `alarm`, and of a device also `safe`.
 #[derive(Clone, Debug)]
 pub struct Schema {
     pub(crate) name: Text,

@@ -172,7 +172,8 @@ impl<'a> Setup<'a> {
             self.clash(wire.problem(cause, "change `safe`"));
         }
         let to = self.output(name, shape);
-        self.links.gates.push(Gate { from: wire.input, to, scale: wire.scale, safe });
+        let signals = (wire.signal, self.links.outputs[self.links.outputs.len() - 1]);
+        self.links.gates.push(Gate { from: wire.input, signals, to, scale: wire.scale, safe });
         to.as_input()
     }
 

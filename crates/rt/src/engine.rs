@@ -78,6 +78,9 @@ impl<T: Timebase, K: Task> Engine<T, K> {
             _ => (length.deadlines(period), Instant::NEVER),
         };
         self.origin = origin;
+        if self.task.wakes_at_start() {
+            self.alarm = earliest;
+        }
         self.current = Current { number: 0, deadline: earliest, next: first, skipped: 0 };
         self.finished = false;
     }
@@ -148,12 +151,14 @@ impl<T: Timebase, K: Task> Engine<T, K> {
             alarm,
             event: None,
             moved_next: None,
+            work_ended: None,
             finished: false,
         };
         self.task.run(wake, &mut cycle);
-        let Cycle { event, moved_next, finished, .. } = cycle;
+        let Cycle { event, moved_next, work_ended, finished, .. } = cycle;
         self.current.next = moved_next.unwrap_or(next);
-        let ended = self.time.now();
+        let returned = self.time.now();
+        let ended = work_ended.unwrap_or(returned);
 
         match (wake, event) {
             _ if self.warming_up => {
@@ -170,8 +175,8 @@ impl<T: Timebase, K: Task> Engine<T, K> {
             _ => {}
         }
         self.finished = finished;
-        self.last_call = (woke, ended);
-        self.waiter.after_task(&self.time, ended);
+        self.last_call = (woke, returned);
+        self.waiter.after_task(&self.time, returned);
     }
 
     #[inline]

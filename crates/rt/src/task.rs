@@ -43,6 +43,11 @@ pub trait Task {
         0
     }
 
+    /// Whether the run begins with a [`Wake::Alarm`], in which a task without a timer can ask for more.
+    fn wakes_at_start(&self) -> bool {
+        false
+    }
+
     /// Runs once when the cycle ends for any reason, a panic in `run` included. This is where
     /// outputs return to their safe values.
     fn stop(&mut self) {}
@@ -79,6 +84,10 @@ impl<K: Task + ?Sized> Task for Box<K> {
         K::extra_stack(self)
     }
 
+    fn wakes_at_start(&self) -> bool {
+        K::wakes_at_start(self)
+    }
+
     fn stop(&mut self) {
         K::stop(self);
     }
@@ -113,6 +122,7 @@ pub struct Cycle<'a> {
     pub(crate) alarm: &'a mut Instant,
     pub(crate) event: Option<Event>,
     pub(crate) moved_next: Option<Instant>,
+    pub(crate) work_ended: Option<Instant>,
     pub(crate) finished: bool,
 }
 
@@ -146,6 +156,11 @@ impl Cycle<'_> {
     /// source's own timestamp, and `lost` is how many events it dropped since the last one.
     pub fn count_event(&mut self, due: Instant, lost: u64) {
         self.event = Some(Event { due, lost });
+    }
+
+    /// Ends `execution` and `completion` now, for a task that goes on with bookkeeping.
+    pub fn end_work(&mut self) -> Instant {
+        *self.work_ended.insert(self.time.now())
     }
 
     /// Ends the run after this call.

@@ -10,10 +10,10 @@ mod wiring;
 
 use std::sync::Arc;
 
-pub use layout::{Layout, Progress, Source};
+pub use layout::{Layout, Progress, Signal, Source};
 pub use order::after_needs;
-pub use part::{Part, Section, Surroundings, Type, lookup};
-use tactum_config::{Diagnostics, Place};
+pub use part::{Part, Section, Surroundings, Type, check_name, lookup, position_of};
+use tactum_config::{Diagnostic, Diagnostics, Node, Place};
 use tactum_core::text;
 
 use crate::block::{AnyTuning, Runnable};
@@ -30,8 +30,11 @@ pub struct Links {
     pub gathers: Vec<(Input, Output)>,
     pub gates: Vec<Gate>,
     pub no_feedthrough: bool,
+    pub has_update: bool,
     pub simulated: bool,
     pub can_pace: bool,
+    /// It ends the run by itself.
+    pub finishes: bool,
     /// The parts that it names.
     pub needs: Vec<usize>,
     pub tainted: bool,
@@ -94,12 +97,27 @@ impl Assembly {
     }
 
     pub fn is_block(&self, part: usize) -> bool {
-        matches!(self.parts[part].kind, Some(Type::Block(_)))
+        self.parts[part].is_block()
     }
 
-    pub fn has_update(&self, part: usize) -> bool {
-        let ports = self.parts[part].kind.iter().flat_map(|kind| &kind.schema().inputs);
-        self.links[part].no_feedthrough || ports.into_iter().any(|port| port.late)
+    /// The block that `node` names.
+    pub fn block_named(&self, node: &Node) -> Result<usize, Diagnostic> {
+        let name = node.text()?.trim();
+        match self.layout.part_named(name) {
+            Some(part) if matches!(self.parts[part].kind, Some(Type::Device(_))) => {
+                let cause = format!("`{name}` is a device, and devices take part in every cycle");
+                Err(node.place.error(cause, "name only blocks here"))
+            }
+            Some(part) => Ok(part),
+            None => position_of(name, &node.place, "block", self.parts.iter().map(|p| &*p.name)),
+        }
+    }
+
+    /// A signal that is named outside the blocks and devices. `None` after an error.
+    pub fn signal_named(&mut self, name: &str, at: &Place, found: &mut Diagnostics) -> Option<(usize, Input)> {
+        let Source { input, signal } = self.layout.resolve(name, at, &mut Links::default());
+        found.extend(std::mem::take(&mut self.layout.found));
+        Some((signal?, input))
     }
 
     /// The reads of a block that must be served by a block of its thread earlier in the cycle.
@@ -112,10 +130,15 @@ impl Assembly {
         })
     }
 
+    /// For each part, the blocks that must run before it.
+    pub fn needs(&self) -> Vec<Vec<usize>> {
+        let writers = |part| self.direct_reads(part).map(|(writer, _)| writer).collect();
+        (0..self.parts.len()).map(writers).collect()
+    }
+
     /// The blocks in the order that the wiring asks for.
     pub fn order(&self, found: &mut Diagnostics) -> Vec<usize> {
-        let writers = |part| self.direct_reads(part).map(|(writer, _)| writer).collect();
-        let needs: Vec<Vec<usize>> = (0..self.parts.len()).map(writers).collect();
+        let needs = self.needs();
         let mut reported = vec![false; needs.len()];
         let order = after_needs(&needs, |circle| {
             // Of a block that was not built, nobody knows whether it has direct feedthrough.
@@ -163,6 +186,7 @@ fn build(part: &Part, index: usize, layout: &mut Layout, links: &mut Links) -> B
     if !links.tainted {
         layout.found.extend(clashes);
     }
+    links.has_update = links.no_feedthrough || ports.iter().any(|port| port.late);
     let failed = links.tainted || matches!(built, Built::Nothing);
     layout.finish(part, index, if failed { Progress::Failed } else { Progress::Built });
     match built {

@@ -13,7 +13,7 @@ use crate::{BlockType, DeviceType, Parameters, Problem, Registry, Safe, Schema};
 /// Keys that the loop itself reads.
 pub const COMMON_KEYS: [&str; 7] =
     ["type", "thread", "unit", "description", "display", "warning", "alarm"];
-pub const DEVICE_KEYS: [&str; 2] = ["safe", "simulate"];
+pub const DEVICE_KEYS: [&str; 1] = ["safe"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Section {
@@ -27,6 +27,7 @@ pub enum Type {
     Device(DeviceType),
 }
 
+#[derive(Clone)]
 pub struct Part {
     pub name: Arc<str>,
     pub place: Place,
@@ -153,6 +154,14 @@ impl Part {
         Parameters { schema, settings, period: around.period, folder: around.folder.clone() }
     }
 
+    pub fn is_block(&self) -> bool {
+        matches!(self.kind, Some(Type::Block(_)))
+    }
+
+    pub fn type_name(&self) -> &str {
+        self.kind.as_ref().map_or("", |kind| &kind.schema().name)
+    }
+
     /// Of a key's value or some of its bytes, or else of the name.
     pub fn place_of(&self, key: Option<&str>, bytes: Option<Range<usize>>) -> Place {
         match (key.and_then(|key| lookup(&self.node, key)), bytes) {
@@ -200,4 +209,22 @@ fn find_type(entry: &Entry, section: Section, registry: &Registry) -> Result<Typ
         None => format!("the types are {}", known.join(", ")),
     };
     Err(node.place.error(format!("unknown type of {noun} `{}`", text::excerpt(name)), fix))
+}
+
+/// The position of `name` among `names`, which are those of every `noun`.
+pub fn position_of<'a>(
+    name: &str,
+    place: &Place,
+    noun: &str,
+    names: impl Iterator<Item = &'a str> + Clone,
+) -> Result<usize, Diagnostic> {
+    names.clone().position(|known| known == name).ok_or_else(|| {
+        let listed: Vec<_> = names.clone().take(12).collect();
+        let fix = match closest(name, names) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None if listed.is_empty() => format!("declare it under `{noun}s:`"),
+            None => format!("name one such as {}", listed.join(", ")),
+        };
+        place.error(format!("unknown {noun} `{}`", text::excerpt(name)), fix)
+    })
 }

@@ -11,6 +11,7 @@ use crate::schema::{Accepts, Arity};
 use crate::{Input, Output, Parameter, Port, Safe, Shape, Wire};
 
 /// One wire as written.
+#[derive(Clone)]
 pub struct Given {
     pub port: usize,
     pub name: String,
