@@ -9,6 +9,7 @@ mod block;
 pub mod blocks;
 mod by_state;
 mod cycle;
+pub mod describe;
 mod device;
 mod devices;
 pub mod file;

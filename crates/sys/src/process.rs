@@ -129,6 +129,14 @@ pub fn terminate_own_group() -> io::Result<()> {
     Ok(process::kill_process_group(process::getpid(), Signal::TERM)?)
 }
 
+/// Kills our parent, unless that is no longer the process with this id.
+pub fn kill_parent(id: u32) -> io::Result<()> {
+    match process::getppid().filter(|parent| parent.as_raw_nonzero().get() as u32 == id) {
+        Some(parent) => Ok(process::kill_process(parent, Signal::KILL)?),
+        None => Ok(()),
+    }
+}
+
 /// Kills our direct children. Only their ids are certain not to be reused meanwhile.
 pub fn kill_children() -> io::Result<()> {
     for child in running()?.iter().filter(|entry| entry.parent == std::process::id()) {

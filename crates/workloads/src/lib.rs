@@ -5,12 +5,14 @@
 
 mod epics_device;
 pub mod ioc;
+pub mod control;
 mod job;
 mod measurement;
 pub mod pins;
 pub mod powerlink;
 mod rig;
 mod showcase;
+mod socket;
 mod timer;
 pub mod tsn;
 mod work;

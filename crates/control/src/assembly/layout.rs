@@ -251,6 +251,11 @@ impl Layout {
         Some(Source { input: whole.element(index), signal: Some(signal) })
     }
 
+    /// The signal that an input is, or is an element of.
+    pub fn signal_at(&self, input: Input) -> Option<usize> {
+        self.signals.iter().position(|signal| signal.slot.cells().contains(&input.cells().start))
+    }
+
     pub fn forget_earlier_passes(&mut self) {
         self.earlier = None;
     }

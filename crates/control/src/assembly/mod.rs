@@ -10,9 +10,9 @@ mod wiring;
 
 use std::sync::Arc;
 
-pub use layout::{Layout, Progress, Signal, Source};
+pub use layout::{Layout, Progress, Source};
 pub use order::after_needs;
-pub use part::{Part, Section, Surroundings, Type, check_name, lookup, position_of};
+pub use part::{COMMON_KEYS, Part, Section, Surroundings, Type, check_name, lookup, position_of};
 use tactum_config::{Diagnostic, Diagnostics, Node, Place};
 use tactum_core::text;
 

@@ -11,8 +11,15 @@ use super::wiring::{self, Given};
 use crate::{BlockType, DeviceType, Parameters, Problem, Registry, Safe, Schema};
 
 /// Keys that the loop itself reads.
-pub const COMMON_KEYS: [&str; 7] =
-    ["type", "thread", "unit", "description", "display", "warning", "alarm"];
+pub const COMMON_KEYS: [(&str, &str); 7] = [
+    ("type", "What kind of block or device it is."),
+    ("thread", "The thread that runs it. By default `main`."),
+    ("unit", "The unit of its signal, for displays and recordings."),
+    ("description", "What its signal means."),
+    ("display", "`[low, high]`: what a display should span."),
+    ("warning", "`[low, high]`: outside it, displays show a warning."),
+    ("alarm", "`[low, high]`: outside it, displays show an alarm."),
+];
 pub const DEVICE_KEYS: [&str; 1] = ["safe"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,7 +125,7 @@ impl Part {
         let inputs = schema.inputs.iter().map(|port| &*port.key);
         let mut known: Vec<_> = inputs.chain(schema.parameters.iter().map(|p| &*p.key)).collect();
         let own_keys = known.len();
-        known.extend(COMMON_KEYS);
+        known.extend(COMMON_KEYS.map(|(key, _)| key));
         known.extend(DEVICE_KEYS.iter().filter(|_| section == Section::Devices));
         let entries = self.node.entries(found);
         let mut misspelt = Vec::new();

@@ -15,6 +15,7 @@ pub(crate) use states::{Condition, States};
 use tactum_config::{Diagnostics, Fields, Node, Source};
 use tactum_core::Nanos;
 use tactum_core::signal::ScalarType;
+pub(crate) use threads::THREAD_KEYS;
 pub use threads::Thread;
 pub(crate) use trigger::{RecordPlan, Trigger};
 

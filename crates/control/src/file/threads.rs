@@ -22,6 +22,12 @@ pub struct Thread {
     order: Option<Node>,
 }
 
+impl Thread {
+    pub fn is_paced_by_a_device(&self) -> bool {
+        self.pacer.is_some()
+    }
+}
+
 pub fn read(root: &Fields<'_>, cycle: Option<Nanos>, found: &mut Diagnostics) -> Vec<Thread> {
     let mut threads = vec![read_one("main", root, cycle, found)];
     for entry in root.get("threads").map(|node| node.entries(found)).unwrap_or_default() {

@@ -141,8 +141,7 @@ impl Panel {
             wanted[part.thread].extend(links.reads.iter().map(|read| read.signal));
             for gate in &links.gates {
                 if let crate::Safe::Follow(other) = gate.safe {
-                    let holds = |it: &crate::assembly::Signal| it.slot.cells().contains(&other.cells().start);
-                    wanted[part.thread].extend(plan.layout.signals.iter().position(holds));
+                    wanted[part.thread].extend(plan.layout.signal_at(other));
                 }
             }
         }

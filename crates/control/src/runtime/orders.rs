@@ -60,6 +60,12 @@ fn settle(claim: &AtomicU8, outcome: u8) -> u8 {
     claim.compare_exchange(PENDING, outcome, AcqRel, Acquire).map_or_else(|earlier| earlier, |_| outcome)
 }
 
+impl Outbox {
+    pub fn is_connected(&self) -> bool {
+        !self.sent.is_abandoned()
+    }
+}
+
 impl Inbox {
     #[inline]
     pub fn is_empty(&self) -> bool {
@@ -83,7 +89,7 @@ pub fn deliver(outboxes: &mut [Outbox], orders: Vec<(usize, Order)>, patience: D
     for outbox in outboxes.iter_mut() {
         while outbox.returned.pop().is_ok() {}
     }
-    let has_room = |outbox: &Outbox| !outbox.sent.is_full() && !outbox.sent.is_abandoned();
+    let has_room = |outbox: &Outbox| !outbox.sent.is_full() && outbox.is_connected();
     if !orders.iter().all(|(thread, _)| outboxes.get(*thread).is_some_and(has_room)) {
         return None;
     }

@@ -85,6 +85,11 @@ impl Panel {
         self.shared.status().mode()
     }
 
+    /// Whether the main thread's runner exists.
+    pub fn is_running(&self) -> bool {
+        lock(&self.outboxes).first().is_some_and(Outbox::is_connected)
+    }
+
     /// `None` for a loop without states.
     pub fn state(&self) -> Option<&str> {
         let states = &self.plan.states;

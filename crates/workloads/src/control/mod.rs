@@ -1,0 +1,17 @@
+//! The control workload: a loop file's threads on the engine, with a supervisor and a socket.
+
+mod job;
+pub mod operate;
+mod probe;
+mod simulation;
+mod supervisor;
+
+pub use job::ControlJob;
+pub use simulation::Simulation;
+pub use supervisor::{SUPERVISOR_ARGUMENT, supervisor_main};
+use tactum_control::Registry;
+
+/// Every built-in block and device.
+pub fn registry() -> Registry {
+    Registry::basic()
+}

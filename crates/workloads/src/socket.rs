@@ -1,0 +1,147 @@
+//! A Unix socket through which its own user operates a running command.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::fd::AsFd;
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread::{Builder, JoinHandle};
+use std::time::Duration;
+
+use tactum_results::Limitation;
+use tactum_sys::bell::Bell;
+use tactum_sys::process::readable;
+use tactum_sys::socket::{own_user, peer_user};
+
+const CONNECTIONS: usize = 8;
+/// A client that neither asks nor reads for this long is dropped.
+const IDLE: Duration = Duration::from_secs(10);
+/// It is locked in memory.
+const STACK: usize = 256 << 10;
+
+/// What answers at a socket.
+pub trait Service: Send + Sync {
+    /// Who it is, for refusals: "the managing node".
+    fn subject(&self) -> &'static str;
+    fn converse(&self, stream: &UnixStream) -> io::Result<()>;
+    fn refuse(&self, stream: &UnixStream, words: &str) -> io::Result<()>;
+}
+
+/// Removes its socket when it is dropped.
+pub struct Listening {
+    path: PathBuf,
+    inode: u64,
+    closing: Arc<Bell>,
+    thread: Option<JoinHandle<()>>,
+}
+
+fn folder() -> PathBuf {
+    let runtime = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from);
+    // `su` and `sudo -E` leave another user's folder in the variable.
+    let is_ours = |folder: &PathBuf| {
+        folder.is_absolute() && folder.metadata().is_ok_and(|found| found.uid() == own_user())
+    };
+    runtime.filter(is_ours).unwrap_or("/run".into()).join("tactum")
+}
+
+pub fn usual_path(prefix: &str, name: &str) -> PathBuf {
+    folder().join(format!("{prefix}{name}.sock"))
+}
+
+/// Those in the usual place at which somebody listens.
+pub fn running(prefix: &str) -> Vec<PathBuf> {
+    let all = fs::read_dir(folder()).into_iter().flatten().flatten();
+    let ours = all.filter(|file| file.file_name().to_string_lossy().starts_with(prefix));
+    let mut paths: Vec<_> = ours.map(|file| file.path()).collect();
+    paths.retain(|path| UnixStream::connect(path).is_ok());
+    paths.sort();
+    paths
+}
+
+impl Listening {
+    /// It makes the usual folder, and replaces a socket at which nobody listens, but nothing else.
+    pub fn open(path: &Path, service: Arc<dyn Service>) -> Result<Self, Limitation> {
+        Self::listen(path, service).map_err(|error| Limitation {
+            cause: format!("cannot offer the socket {}: {error}", path.display()),
+            fix: "name another with --socket, in a folder of your own".into(),
+        })
+    }
+
+    fn listen(path: &Path, service: Arc<dyn Service>) -> io::Result<Self> {
+        if path.parent() == Some(&folder()) {
+            make_private(&folder())?;
+        }
+        if let Ok(found) = path.symlink_metadata() {
+            match found.file_type().is_socket().then(|| UnixStream::connect(path)) {
+                None => return Err(io::Error::other("a file of another kind is there")),
+                Some(Ok(_)) => return Err(io::Error::other("another program listens there")),
+                Some(Err(e)) if e.kind() == ErrorKind::ConnectionRefused => fs::remove_file(path)?,
+                Some(Err(error)) => return Err(error),
+            }
+        }
+        let closing = Arc::new(Bell::new()?);
+        let listener = UnixListener::bind(path)?;
+        let inode = path.symlink_metadata()?.ino();
+        let mut listening = Self { path: path.into(), inode, closing: closing.clone(), thread: None };
+        fs::set_permissions(path, Permissions::from_mode(0o600))?;
+        listener.set_nonblocking(true)?;
+        listening.thread = Some(thread().spawn(move || accept(&listener, &closing, &service))?);
+        Ok(listening)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for Listening {
+    fn drop(&mut self) {
+        if self.path.symlink_metadata().is_ok_and(|found| found.ino() == self.inode) {
+            let _ = fs::remove_file(&self.path);
+        }
+        self.closing.ring();
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+fn thread() -> Builder {
+    Builder::new().name("tactum-socket".into()).stack_size(STACK)
+}
+
+fn make_private(folder: &Path) -> io::Result<()> {
+    match DirBuilder::new().mode(0o700).create(folder) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+        _ => {}
+    }
+    let found = folder.symlink_metadata()?;
+    let is_private = found.is_dir() && found.uid() == own_user() && found.mode() & 0o077 == 0;
+    is_private.then_some(()).ok_or(io::Error::other("its folder is not private to this user"))
+}
+
+fn accept(listener: &UnixListener, closing: &Bell, service: &Arc<dyn Service>) {
+    let mut conversations: Vec<JoinHandle<_>> = Vec::new();
+    while let Ok([_, false]) = readable([listener.as_fd(), closing.as_fd()], IDLE) {
+        let Ok((stream, _)) = listener.accept() else {
+            // Out of descriptors, the listener stays readable.
+            std::thread::sleep(Duration::from_millis(10));
+            continue;
+        };
+        conversations.retain(|conversation| !conversation.is_finished());
+        let subject = service.subject();
+        if !peer_user(&stream).is_ok_and(|user| user == own_user() || user == 0) {
+            let _ = service.refuse(&stream, &format!("{subject} is another user's\nfix: be that user"));
+        } else if conversations.len() == CONNECTIONS {
+            let words = format!("{subject} has {CONNECTIONS} clients already\nfix: try again");
+            let _ = service.refuse(&stream, &words);
+        } else {
+            let service = Arc::clone(service);
+            conversations.extend(thread().spawn(move || {
+                stream.set_read_timeout(Some(IDLE))?;
+                stream.set_write_timeout(Some(IDLE))?;
+                service.converse(&stream)
+            }));
+        }
+    }
+}
