@@ -38,7 +38,8 @@ fn build(setup: &mut Setup<'_>, states: &[String]) -> Result<ByState, Problem> {
     let wires = setup.wires("inputs");
     let mut inputs = vec![None; states.len()];
     for wire in &wires {
-        let state = position_of(wire.name(), &wire.place, "state", states.iter().map(String::as_str))?;
+        let state =
+            position_of(wire.name(), &wire.place, "state", states.iter().map(String::as_str))?;
         inputs[state] = Some(wire.input());
     }
     if let Some((state, _)) = states.iter().zip(&inputs).find(|(_, input)| input.is_none()) {
@@ -48,7 +49,8 @@ fn build(setup: &mut Setup<'_>, states: &[String]) -> Result<ByState, Problem> {
     let len = setup.common_len(wires.iter().map(|wire| ("inputs", wire.input().len())));
     let mut types = wires.iter().filter(|wire| !wire.literal).map(|wire| wire.input().scalar_type);
     let first = types.next().or(wires.first().map(|wire| wire.input().scalar_type));
-    let scalar_type = first.filter(|first| types.all(|other| other == *first)).unwrap_or(ScalarType::F64);
+    let scalar_type =
+        first.filter(|first| types.all(|other| other == *first)).unwrap_or(ScalarType::F64);
     Ok(ByState {
         state: setup.signal("loop.state", "inputs", 0),
         inputs: inputs.into_iter().flatten().collect(),
@@ -69,7 +71,9 @@ impl Block for ByState {
         if self.previous.replace(state).is_some_and(|previous| previous != state) && *fade < 1.0 {
             for (index, jump) in self.jumps.iter_mut().enumerate() {
                 let last = signals.get(self.output.element(index).as_input());
-                *jump = last.zip(signals.get(input.element(index))).map_or(0.0, |(last, now)| last - now);
+                *jump = last
+                    .zip(signals.get(input.element(index)))
+                    .map_or(0.0, |(last, now)| last - now);
             }
             self.left = 1.0;
         }

@@ -12,11 +12,11 @@ mod cycle;
 pub mod describe;
 mod device;
 mod devices;
-pub mod file;
-pub mod runtime;
 pub mod expression;
 pub mod marte;
+pub mod file;
 pub mod plugin;
+pub mod runtime;
 
 mod gate;
 mod parameters;

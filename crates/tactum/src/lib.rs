@@ -1,6 +1,7 @@
 //! tactum tells whether a Linux machine holds a real-time cycle, and why not.
 //!
-//! This library puts [POWERLINK](powerlink) nodes in your own program, and reads the results that
+//! This library adds your own blocks and devices to [control loops](control), puts
+//! [POWERLINK](powerlink) nodes in your own program, and reads the results that
 //! the `tactum` command writes:
 //!
 //! ```no_run
@@ -12,6 +13,9 @@
 //! # Ok::<(), tactum::result::InputError>(())
 //! ```
 
+mod cli;
+#[deny(missing_docs)]
+pub mod control;
 #[deny(missing_docs)]
 pub mod powerlink;
 

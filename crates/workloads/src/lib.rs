@@ -6,6 +6,7 @@
 mod epics_device;
 pub mod ioc;
 pub mod control;
+mod epics_device;
 mod job;
 mod measurement;
 pub mod pins;

@@ -84,7 +84,8 @@ impl Listening {
         let closing = Arc::new(Bell::new()?);
         let listener = UnixListener::bind(path)?;
         let inode = path.symlink_metadata()?.ino();
-        let mut listening = Self { path: path.into(), inode, closing: closing.clone(), thread: None };
+        let mut listening =
+            Self { path: path.into(), inode, closing: closing.clone(), thread: None };
         fs::set_permissions(path, Permissions::from_mode(0o600))?;
         listener.set_nonblocking(true)?;
         listening.thread = Some(thread().spawn(move || accept(&listener, &closing, &service))?);
@@ -131,7 +132,8 @@ fn accept(listener: &UnixListener, closing: &Bell, service: &Arc<dyn Service>) {
         conversations.retain(|conversation| !conversation.is_finished());
         let subject = service.subject();
         if !peer_user(&stream).is_ok_and(|user| user == own_user() || user == 0) {
-            let _ = service.refuse(&stream, &format!("{subject} is another user's\nfix: be that user"));
+            let _ =
+                service.refuse(&stream, &format!("{subject} is another user's\nfix: be that user"));
         } else if conversations.len() == CONNECTIONS {
             let words = format!("{subject} has {CONNECTIONS} clients already\nfix: try again");
             let _ = service.refuse(&stream, &words);

@@ -114,7 +114,12 @@ impl Assembly {
     }
 
     /// A signal that is named outside the blocks and devices. `None` after an error.
-    pub fn signal_named(&mut self, name: &str, at: &Place, found: &mut Diagnostics) -> Option<(usize, Input)> {
+    pub fn signal_named(
+        &mut self,
+        name: &str,
+        at: &Place,
+        found: &mut Diagnostics,
+    ) -> Option<(usize, Input)> {
         let Source { input, signal } = self.layout.resolve(name, at, &mut Links::default());
         found.extend(std::mem::take(&mut self.layout.found));
         Some((signal?, input))

@@ -22,10 +22,16 @@ fn edges(plan: &Loop) -> impl Iterator<Item = Edge> {
             let signal = &plan.layout.signals[read.signal];
             let from = signal.part?;
             let port = signal.name.split_once('.').map(|(_, port)| port);
-            let key = Some(read.key.as_str()).filter(|key| !key.starts_with("input") && *key != signal.name);
+            let key = Some(read.key.as_str())
+                .filter(|key| !key.starts_with("input") && *key != signal.name);
             let label: Vec<_> = port.into_iter().chain(key).map(plain).collect();
             let crosses = plan.parts[from].thread != plan.parts[to].thread;
-            Some(Edge { from, to, label: label.join(" → "), late: read.late || links.no_feedthrough || crosses })
+            Some(Edge {
+                from,
+                to,
+                label: label.join(" → "),
+                late: read.late || links.no_feedthrough || crosses,
+            })
         })
     })
 }
@@ -34,7 +40,8 @@ fn edges(plan: &Loop) -> impl Iterator<Item = Edge> {
 fn nodes(plan: &Loop, thread: usize) -> impl Iterator<Item = (usize, Vec<String>)> {
     let parts = plan.parts.iter().enumerate().filter(move |(_, part)| part.thread == thread);
     parts.map(|(index, part)| {
-        let states: Vec<_> = plan.states.of_part[index].iter().map(|&it| &*plan.states.all[it].name).collect();
+        let states: Vec<_> =
+            plan.states.of_part[index].iter().map(|&it| &*plan.states.all[it].name).collect();
         let only = (!states.is_empty()).then(|| format!("in {}", states.join(", ")));
         (index, [part.name.to_string(), plain(part.type_name())].into_iter().chain(only).collect())
     })
@@ -44,7 +51,11 @@ fn nodes(plan: &Loop, thread: usize) -> impl Iterator<Item = (usize, Vec<String>
 pub fn dot(plan: &Loop) -> String {
     let mut text = String::from("digraph {\n  rankdir=LR\n  node [shape=box]\n");
     for (index, thread) in plan.threads.iter().enumerate() {
-        let _ = writeln!(text, "  subgraph cluster_{index} {{\n    label=\"{}, {}\"", thread.name, thread.period);
+        let _ = writeln!(
+            text,
+            "  subgraph cluster_{index} {{\n    label=\"{}, {}\"",
+            thread.name, thread.period
+        );
         for (part, label) in nodes(plan, index) {
             let shape = if plan.parts[part].is_block() { "" } else { " shape=box3d" };
             let _ = writeln!(text, "    n{part} [label=\"{}\"{shape}]", label.join("\\n"));

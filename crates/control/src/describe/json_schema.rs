@@ -12,7 +12,8 @@ pub fn json_schema(registry: &Registry) -> String {
     for (section, schemas) in super::sections(registry) {
         let names: Vec<_> = schemas.iter().map(|schema| &schema.name).collect();
         let case = |schema: &&Schema| {
-            let is_it = json!({ "properties": { "type": { "const": schema.name } }, "required": ["type"] });
+            let is_it =
+                json!({ "properties": { "type": { "const": schema.name } }, "required": ["type"] });
             json!({ "if": is_it, "then": entry(schema, section == "devices") })
         };
         file["properties"][section]["additionalProperties"] = json!({
@@ -65,15 +66,32 @@ fn top_level(key: &str) -> Value {
         "order" | "plugins" => reference("names"),
         "threads" => map_of(object(THREAD_KEYS.map(|key| (key, top_level(key))))),
         "blocks" | "devices" => map_of(json!({})),
-        "states" => map_of(object([("blocks", reference("names")), ("when", map_of(text())), ("commands", reference("names"))])),
+        "states" => map_of(object([
+            ("blocks", reference("names")),
+            ("when", map_of(text())),
+            ("commands", reference("names")),
+        ])),
         "faults" => map_of(text()),
-        "on_overrun" => json!({ "anyOf": [{ "enum": ["skip", "fault"] }, { "type": "integer", "minimum": 0 }] }),
+        "on_overrun" => {
+            json!({ "anyOf": [{ "enum": ["skip", "fault"] }, { "type": "integer", "minimum": 0 }] })
+        }
         "on_invalid" => json!({ "enum": ["fault", "safe", "hold"] }),
         "record" => {
             let slope = json!({ "enum": ["rising", "falling", "either"] });
-            let edge = object([("signal", text()), ("level", json!({ "type": "number" })), ("slope", slope)]);
-            let (trigger, repeat) = (json!({ "anyOf": [text(), edge] }), json!({ "type": "boolean" }));
-            object([("signals", reference("names")), ("trigger", trigger), ("before", text()), ("after", text()), ("repeat", repeat)])
+            let edge = object([
+                ("signal", text()),
+                ("level", json!({ "type": "number" })),
+                ("slope", slope),
+            ]);
+            let (trigger, repeat) =
+                (json!({ "anyOf": [text(), edge] }), json!({ "type": "boolean" }));
+            object([
+                ("signals", reference("names")),
+                ("trigger", trigger),
+                ("before", text()),
+                ("after", text()),
+                ("repeat", repeat),
+            ])
         }
         "serve" => object(["http", "epics", "corba"].map(|key| (key, json!({})))),
         _ => text(),
@@ -82,10 +100,14 @@ fn top_level(key: &str) -> Value {
 
 fn entry(schema: &Schema, is_device: bool) -> Value {
     let common = COMMON_KEYS.iter().map(|(key, doc)| (*key, json!({ "description": doc })));
-    let safe = is_device.then(|| ("safe", described(reference("signal"), "The safe value of its outputs.")));
-    let inputs = schema.inputs.iter().map(|port| (&*port.key, described(input(port, is_device), &port.doc)));
-    let parameters = schema.parameters.iter().map(|it| (&*it.key, described(parameter(it), &it.doc)));
-    let mut entry = described(object(common.chain(safe).chain(inputs).chain(parameters)), &schema.summary);
+    let safe = is_device
+        .then(|| ("safe", described(reference("signal"), "The safe value of its outputs.")));
+    let inputs =
+        schema.inputs.iter().map(|port| (&*port.key, described(input(port, is_device), &port.doc)));
+    let parameters =
+        schema.parameters.iter().map(|it| (&*it.key, described(parameter(it), &it.doc)));
+    let mut entry =
+        described(object(common.chain(safe).chain(inputs).chain(parameters)), &schema.summary);
     let inputs = schema.inputs.iter().filter(|port| !port.optional).map(|port| &port.key);
     let needed = schema.parameters.iter().filter(|it| !it.optional && it.default.is_none());
     entry["required"] = json!(inputs.chain(needed.map(|it| &it.key)).collect::<Vec<_>>());

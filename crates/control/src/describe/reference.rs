@@ -40,7 +40,13 @@ pub fn page(schema: &Schema) -> String {
     }
     for port in &schema.inputs {
         let default = if port.optional { "none" } else { "required" };
-        let _ = writeln!(text, "| `{}` | {} | {default} | {} |", port.key, signal(port), cell(&port.doc));
+        let _ = writeln!(
+            text,
+            "| `{}` | {} | {default} | {} |",
+            port.key,
+            signal(port),
+            cell(&port.doc)
+        );
     }
     for parameter in &schema.parameters {
         let (key, live) = (&parameter.key, if parameter.tunable { "; live" } else { "" });
@@ -69,7 +75,9 @@ fn signal(port: &Port) -> String {
     };
     let what = match port.arity {
         Arity::One => format!("{kind}signal{}", if port.arrays { " or array" } else { "" }),
-        Arity::List => format!("list of {kind}signals{}", if port.arrays { " or arrays" } else { "" }),
+        Arity::List => {
+            format!("list of {kind}signals{}", if port.arrays { " or arrays" } else { "" })
+        }
         Arity::Named => format!("named {kind}signals"),
     };
     if port.late { format!("{what}; late") } else { what }
@@ -105,6 +113,8 @@ fn default(parameter: &Parameter) -> String {
         (Some(word), _) => format!("`{word}`"),
         (None, [flag]) if parameter.kind == Kind::Flag => format!("`{}`", *flag != 0.0),
         (None, [number]) => format!("`{number}`"),
-        (None, numbers) => format!("`[{}]`", numbers.iter().map(f64::to_string).collect::<Vec<_>>().join(", ")),
+        (None, numbers) => {
+            format!("`[{}]`", numbers.iter().map(f64::to_string).collect::<Vec<_>>().join(", "))
+        }
     }
 }

@@ -9,7 +9,8 @@ pub(crate) use replay::supply;
 use crate::Registry;
 
 pub(crate) fn register(registry: &mut Registry) {
-    for device in [simulated::adc(), simulated::dac(), replay::device_type(), sysfs::device_type()] {
+    for device in [simulated::adc(), simulated::dac(), replay::device_type(), sysfs::device_type()]
+    {
         registry.add_device(device);
     }
 }

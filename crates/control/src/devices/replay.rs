@@ -71,7 +71,8 @@ fn describe(setup: &mut Setup<'_>) -> Result<Replay, Problem> {
     }
     let rows = table.rows(&wanted).map_err(about_file)?.into();
     table.warnings().iter().for_each(|warning| setup.warn(about_file(warning.clone())));
-    let at_end = [AtEnd::Stop, AtEnd::Repeat, AtEnd::Hold, AtEnd::Invalid][parameters.integer("at_end") as usize];
+    let at_end = [AtEnd::Stop, AtEnd::Repeat, AtEnd::Hold, AtEnd::Invalid]
+        [parameters.integer("at_end") as usize];
     setup.simulated();
     setup.links.finishes = at_end == AtEnd::Stop;
     Ok(Replay { rows, outputs, at_end, row: 0 })
@@ -81,7 +82,8 @@ fn describe(setup: &mut Setup<'_>) -> Result<Replay, Problem> {
 pub fn supply(rows: &Rows, row: usize, column: usize, output: Output, signals: &mut Signals) {
     let Some(words) = rows.bits(row, column) else { return signals.invalidate(output) };
     for (index, bits) in words.iter().enumerate() {
-        signals.set_value(output.element(index), Value::from_bits(output.shape().scalar_type, *bits));
+        signals
+            .set_value(output.element(index), Value::from_bits(output.shape().scalar_type, *bits));
     }
 }
 

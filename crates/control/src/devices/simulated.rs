@@ -66,9 +66,20 @@ fn describe_adc(setup: &mut Setup<'_>) -> Result<Adc, Problem> {
         return Err(Problem::new(cause, "give two different, finite numbers").at("range"));
     }
     // Each converter has its own noise.
-    let random = setup.name().bytes().fold(1, |seed: u64, byte| seed.wrapping_mul(257) ^ u64::from(byte)) | 1;
+    let random =
+        setup.name().bytes().fold(1, |seed: u64, byte| seed.wrapping_mul(257) ^ u64::from(byte))
+            | 1;
     let noise = parameters.number("noise");
-    Ok(Adc { input, output, range: (low, high), step, noise, random, period: Nanos::ZERO, next: None })
+    Ok(Adc {
+        input,
+        output,
+        range: (low, high),
+        step,
+        noise,
+        random,
+        period: Nanos::ZERO,
+        next: None,
+    })
 }
 
 impl Adc {
@@ -94,7 +105,8 @@ impl Device for Adc {
         for channel in 0..self.output.len() {
             let turns = time * (channel + 1) as f64 + 0.75;
             let triangle = || (4.0 * (turns - (turns as i64) as f64) - 2.0).abs() - 1.0;
-            let mut sample = self.input.map_or_else(triangle, |it| signals.number(it.element(channel)));
+            let mut sample =
+                self.input.map_or_else(triangle, |it| signals.number(it.element(channel)));
             if self.noise > 0.0 {
                 sample += self.noise * self.random();
             }

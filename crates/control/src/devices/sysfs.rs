@@ -11,15 +11,18 @@ use crate::{
 };
 
 pub fn device_type() -> DeviceType {
-    let schema = Schema::new("sysfs", "Writes a whole number to a file, such as a PWM's `duty_cycle`.")
-        .details(
-            "It writes only when the number changes. The write takes as long as the driver does, \
+    let schema = Schema::new(
+        "sysfs",
+        "Writes a whole number to a file, such as a PWM's `duty_cycle`.",
+    )
+    .details(
+        "It writes only when the number changes. The write takes as long as the driver does, \
              which shows in `execution`; a failed one is a fault.",
-        )
-        .input(Port::new("input", "The number. Give a fraction as `{ from: SIGNAL, scale: FACTOR }`."))
-        .parameter(Parameter::path("path", "The file, which must exist."))
-        .output("", "What was written.")
-        .example("fan: { type: sysfs, path: /sys/class/hwmon/hwmon0/pwm1, input: 128, safe: 255 }");
+    )
+    .input(Port::new("input", "The number. Give a fraction as `{ from: SIGNAL, scale: FACTOR }`."))
+    .parameter(Parameter::path("path", "The file, which must exist."))
+    .output("", "What was written.")
+    .example("fan: { type: sysfs, path: /sys/class/hwmon/hwmon0/pwm1, input: 128, safe: 255 }");
     DeviceType::new(schema, |setup| {
         let wire = &setup.wires("input")[0];
         let number = setup.drive("", wire, Shape::scalar(ScalarType::I64), Safe::Value(0.0));
@@ -57,7 +60,10 @@ impl Device for Attribute {
             .and_then(|()| self.file.write_all_at(&line.get_ref()[..line.position() as usize], 0));
         self.written = written.is_ok().then_some(value);
         if let Err(error) = written {
-            cycle.fault_with_code("the write failed, with errno", error.raw_os_error().unwrap_or(0).into());
+            cycle.fault_with_code(
+                "the write failed, with errno",
+                error.raw_os_error().unwrap_or(0).into(),
+            );
         }
     }
 }

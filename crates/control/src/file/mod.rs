@@ -114,7 +114,11 @@ pub struct Origin {
 
 impl Loop {
     /// `cycle` replaces that of the main thread.
-    pub fn load(path: &Path, registry: &Registry, cycle: Option<Nanos>) -> Result<Self, Diagnostics> {
+    pub fn load(
+        path: &Path,
+        registry: &Registry,
+        cycle: Option<Nanos>,
+    ) -> Result<Self, Diagnostics> {
         let text = Source::read(path)?.text().into();
         Self::read(Origin { path: path.into(), text, cycle }, registry)
     }
@@ -134,7 +138,8 @@ impl Loop {
 
         let parts = read_parts(&fields, &registry, &folder, &threads, &mut found)?;
         if parts.is_empty() && !found.has_errors() {
-            let fix = "add `blocks:` and under it a line such as `one: { type: constant, value: 1 }`";
+            let fix =
+                "add `blocks:` and under it a line such as `one: { type: constant, value: 1 }`";
             found.push(root.place.error("there are no blocks and no devices", fix));
         }
         let mut assembly = assemble(parts, &mut found);
@@ -144,7 +149,8 @@ impl Loop {
         let record = RecordPlan::read(fields.get("record"), &mut assembly, &states, &mut found);
         let notes = assembly.parts.iter().map(|part| Notes::read(part, &mut found)).collect();
         let policy = Policy::read(&fields, &threads, &mut found);
-        let serve = fields.get("serve").map(|node| read_serve(node, &mut found)).unwrap_or_default();
+        let serve =
+            fields.get("serve").map(|node| read_serve(node, &mut found)).unwrap_or_default();
         let name = fields.get("name").and_then(|node| found.keep(node.text()));
         let stem = || origin.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let name = name.map_or_else(stem, Into::into);
@@ -152,7 +158,20 @@ impl Loop {
         let warnings = in_the_files_order(found).into_result()?;
         let Assembly { parts, layout, links, .. } = assembly;
         Ok(Self {
-            name, threads, policy, serve, warnings, origin, parts, layout, links, order, notes, states, faults, record,
+            name,
+            threads,
+            policy,
+            serve,
+            warnings,
+            origin,
+            parts,
+            layout,
+            links,
+            order,
+            notes,
+            states,
+            faults,
+            record,
         })
     }
 
@@ -184,9 +203,12 @@ impl Loop {
     pub(crate) fn build(&self, parts: Vec<Part>) -> Result<Vec<Built>, Problem> {
         let mut found = Diagnostics::default();
         let Assembly { built, layout, .. } = assemble(parts, &mut found);
-        let slots = |layout: &Layout| -> Vec<Input> { layout.signals.iter().map(|s| s.slot).collect() };
+        let slots =
+            |layout: &Layout| -> Vec<Input> { layout.signals.iter().map(|s| s.slot).collect() };
         match found.into_iter().find(|it| it.severity == tactum_config::Severity::Error) {
-            Some(error) => Err(Problem::new(format!("{}: {}", error.place, error.cause), error.fix)),
+            Some(error) => {
+                Err(Problem::new(format!("{}: {}", error.place, error.cause), error.fix))
+            }
             None if slots(&layout) == slots(&self.layout) => Ok(built),
             None => Err(Problem::new(
                 "the signals have changed since the loop file was checked",

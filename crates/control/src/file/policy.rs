@@ -28,8 +28,10 @@ const USUAL_HANG_TIMEOUT: Nanos = Nanos::from_millis(500);
 
 impl Policy {
     pub(super) fn read(fields: &Fields<'_>, threads: &[Thread], found: &mut Diagnostics) -> Self {
-        let choices = [("fault", OnInvalid::Fault), ("safe", OnInvalid::Safe), ("hold", OnInvalid::Hold)];
-        let on_invalid = fields.get("on_invalid").and_then(|node| found.keep(node.choice(&choices)));
+        let choices =
+            [("fault", OnInvalid::Fault), ("safe", OnInvalid::Safe), ("hold", OnInvalid::Hold)];
+        let on_invalid =
+            fields.get("on_invalid").and_then(|node| found.keep(node.choice(&choices)));
         let tolerated = fields.get("on_overrun").and_then(|node| found.keep(read_overruns(node)));
         let mut time = |key| fields.get(key).and_then(|node| found.keep(node.parse::<Nanos>()));
         let policy = Self {

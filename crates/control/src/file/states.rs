@@ -43,9 +43,14 @@ pub fn names(root: &Fields<'_>) -> Vec<String> {
 impl States {
     pub fn read(root: &Fields<'_>, assembly: &mut Assembly, found: &mut Diagnostics) -> Self {
         let names = names(root);
-        let position = |name: &str, place| position_of(name.trim(), place, "state", names.iter().map(String::as_str));
+        let position = |name: &str, place| {
+            position_of(name.trim(), place, "state", names.iter().map(String::as_str))
+        };
         let mut states = Self {
-            all: names.iter().map(|name| State { name: name.clone(), ..State::default() }).collect(),
+            all: names
+                .iter()
+                .map(|name| State { name: name.clone(), ..State::default() })
+                .collect(),
             of_part: vec![Vec::new(); assembly.parts.len()],
             on_fault: None,
         };
@@ -95,7 +100,8 @@ impl States {
     }
 
     fn check_reads(&self, assembly: &Assembly, found: &mut Diagnostics) {
-        for (reader, part) in assembly.parts.iter().enumerate().filter(|(_, part)| part.is_block()) {
+        for (reader, part) in assembly.parts.iter().enumerate().filter(|(_, part)| part.is_block())
+        {
             for read in &assembly.links[reader].reads {
                 let source = assembly.layout.signals[read.signal].part;
                 let Some(writer) = source.filter(|&writer| !self.of_part[writer].is_empty()) else {
@@ -132,18 +138,33 @@ pub fn read_faults(
 
 impl Condition {
     /// One that is true or false by its form, or a lone `bool`.
-    pub fn read(node: &Node, assembly: &mut Assembly, states: &States, found: &mut Diagnostics) -> Option<Self> {
+    pub fn read(
+        node: &Node,
+        assembly: &mut Assembly,
+        states: &States,
+        found: &mut Diagnostics,
+    ) -> Option<Self> {
         let condition = Self::read_value(node, assembly, states, found)?;
-        let lone = assembly.layout.find(condition.text.trim_matches('"')).map(|source| source.input.scalar_type);
-        let is_sound = assembly.layout.progress.iter().all(|it| *it == crate::assembly::Progress::Built);
-        if !condition.expression.is_condition() && lone != Some(crate::ScalarType::Bool) && is_sound {
+        let lone = assembly
+            .layout
+            .find(condition.text.trim_matches('"'))
+            .map(|source| source.input.scalar_type);
+        let is_sound =
+            assembly.layout.progress.iter().all(|it| *it == crate::assembly::Progress::Built);
+        if !condition.expression.is_condition() && lone != Some(crate::ScalarType::Bool) && is_sound
+        {
             found.push(node.mismatch("a condition", "compare it, as in `speed > 10`"));
         }
         Some(condition)
     }
 
     /// The name of a state stands for its number, as in `loop.state == run`.
-    pub fn read_value(node: &Node, assembly: &mut Assembly, states: &States, found: &mut Diagnostics) -> Option<Self> {
+    pub fn read_value(
+        node: &Node,
+        assembly: &mut Assembly,
+        states: &States,
+        found: &mut Diagnostics,
+    ) -> Option<Self> {
         let Value::Text(text) = &node.value else {
             found.push(node.mismatch("a condition", "write one such as `speed > 10`, in quotes"));
             return None;
@@ -155,7 +176,8 @@ impl Condition {
                 return Ok(Operand::Constant(state as f64));
             }
             let element = name.index.map(|index| format!("[{index}]")).unwrap_or_default();
-            let (reference, place) = (format!("{}{element}", name.text), node.place.part(text, name.span.clone()));
+            let (reference, place) =
+                (format!("{}{element}", name.text), node.place.part(text, name.span.clone()));
             match assembly.signal_named(&reference, &place, &mut errors) {
                 None => Ok(Operand::Constant(f64::NAN)),
                 Some((_, input)) if input.len() > 1 => Err(name.error(

@@ -47,7 +47,12 @@ pub fn read(root: &Fields<'_>, cycle: Option<Nanos>, found: &mut Diagnostics) ->
     threads
 }
 
-fn read_one(name: &str, fields: &Fields<'_>, cycle: Option<Nanos>, found: &mut Diagnostics) -> Thread {
+fn read_one(
+    name: &str,
+    fields: &Fields<'_>,
+    cycle: Option<Nanos>,
+    found: &mut Diagnostics,
+) -> Thread {
     let written = (cycle.is_none() || fields.get("cycle").is_some())
         .then(|| found.keep(fields.require("cycle").and_then(read_cycle)));
     let cpu = |node: &Node| Ok((node.integer(0..=CpuSet::LIMIT - 1)?, node.place.clone()));
@@ -73,7 +78,12 @@ fn read_cycle(node: &Node) -> Result<Nanos, Diagnostic> {
 }
 
 /// The thread that an entry names, or else the one that it paces, or else the main one.
-pub fn of(threads: &[Thread], entry: &Entry, named: Option<&Node>, found: &mut Diagnostics) -> usize {
+pub fn of(
+    threads: &[Thread],
+    entry: &Entry,
+    named: Option<&Node>,
+    found: &mut Diagnostics,
+) -> usize {
     let paces = |thread: &Thread| {
         thread.paced_by.as_ref().is_some_and(|node| node.text().ok() == Some(&entry.key))
     };
@@ -107,7 +117,11 @@ pub fn connect(threads: &mut [Thread], assembly: &Assembly, found: &mut Diagnost
                 let cause = format!("`{name}` does not run in the thread `{}`", thread.name);
                 found.push(item.place.error(cause, "list it in the `order` of its own thread"));
             } else if let Some(first) = listed[block].replace(&item.place) {
-                found.push(item.place.error(format!("`{name}` is listed twice"), "remove one").against(first));
+                found.push(
+                    item.place
+                        .error(format!("`{name}` is listed twice"), "remove one")
+                        .against(first),
+                );
             } else {
                 needs[block].extend(previous.replace(block));
             }

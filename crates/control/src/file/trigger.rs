@@ -23,14 +23,20 @@ pub struct Trigger {
 }
 
 impl RecordPlan {
-    pub fn read(node: Option<&Node>, assembly: &mut Assembly, states: &States, found: &mut Diagnostics) -> Self {
+    pub fn read(
+        node: Option<&Node>,
+        assembly: &mut Assembly,
+        states: &States,
+        found: &mut Diagnostics,
+    ) -> Self {
         let Some(node) = node else { return Self::default() };
         let fields = node.fields(&["signals", "trigger", "before", "after", "repeat"], found);
         let signals = fields.get("signals").map(|list| {
             let mut signals = Vec::new();
             for item in list.items() {
                 let name = found.keep(item.text());
-                let named = name.and_then(|name| assembly.signal_named(name.trim(), &item.place, found));
+                let named =
+                    name.and_then(|name| assembly.signal_named(name.trim(), &item.place, found));
                 signals.extend(named.map(|(signal, _)| signal));
             }
             let mut seen = std::collections::HashSet::new();
@@ -38,8 +44,12 @@ impl RecordPlan {
             signals
         });
         let window = read_window(&fields, found);
-        let trigger = fields.get("trigger").and_then(|node| read_trigger(node, assembly, states, found));
-        Self { signals, trigger: trigger.map(|(source, crossing)| Trigger { source, crossing, window }) }
+        let trigger =
+            fields.get("trigger").and_then(|node| read_trigger(node, assembly, states, found));
+        Self {
+            signals,
+            trigger: trigger.map(|(source, crossing)| Trigger { source, crossing, window }),
+        }
     }
 }
 
@@ -69,10 +79,13 @@ fn read_trigger(
         return Some((Condition::read(node, assembly, states, found)?, crossing));
     }
     let fields = node.fields(&["signal", "level", "slope"], found);
-    let level = fields.get("level").and_then(|node| found.keep(Parameter::number("level", "").read(node)));
-    let slopes = [("rising", Slope::Rising), ("falling", Slope::Falling), ("either", Slope::Either)];
+    let level =
+        fields.get("level").and_then(|node| found.keep(Parameter::number("level", "").read(node)));
+    let slopes =
+        [("rising", Slope::Rising), ("falling", Slope::Falling), ("either", Slope::Either)];
     let slope = fields.get("slope").and_then(|node| found.keep(node.choice(&slopes)));
-    let crossing = Crossing::new(level.map_or(0.5, |it| it.numbers[0]), slope.unwrap_or(Slope::Rising));
+    let crossing =
+        Crossing::new(level.map_or(0.5, |it| it.numbers[0]), slope.unwrap_or(Slope::Rising));
     let signal = found.keep(fields.require("signal"))?;
     Some((Condition::read_value(signal, assembly, states, found)?, crossing))
 }

@@ -59,9 +59,11 @@ impl Panel {
     pub fn start(&self, launch: &Launch) -> Result<Started, Problem> {
         let (plan, mut outboxes) = (&self.plan, lock(&self.outboxes));
         let tuned = plan.parts.iter().zip(lock(&self.parameters).clone());
-        let mut built = plan.build(tuned.map(|(part, parameters)| Part { parameters, ..part.clone() }).collect())?;
+        let mut built = plan
+            .build(tuned.map(|(part, parameters)| Part { parameters, ..part.clone() }).collect())?;
         let recorded = launch.record.as_ref().map(|_| self.recorded_signals()).unwrap_or_default();
-        let recording = launch.record.as_ref().map(|to| self.start_recording(to, &recorded, launch));
+        let recording =
+            launch.record.as_ref().map(|to| self.start_recording(to, &recorded, launch));
         let (mut recorder, recording) = recording.transpose()?.unzip();
 
         let ended = Status::STOPPING | Status::ENDING | Status::TRIGGERED;
@@ -89,7 +91,12 @@ impl Panel {
                 receivers: Vec::new(),
                 sequencer: (index == 0).then(|| Sequencer::new(plan, self.needs_arming)),
                 inbox,
-                outlet: Outlet { snapshots: shown, senders: Vec::new(), taps, recorded: recorder.take() },
+                outlet: Outlet {
+                    snapshots: shown,
+                    senders: Vec::new(),
+                    taps,
+                    recorded: recorder.take(),
+                },
                 reporter,
                 pulse: launch.watch.as_ref().map(|watch| watch.pulse(plan, index)),
                 interrupt: launch.interrupt.clone(),
@@ -121,12 +128,17 @@ impl Panel {
         launch: &Launch,
     ) -> Result<Vec<(usize, Box<dyn Device>)>, Problem> {
         let (plan, mut open) = (&self.plan, Vec::new());
-        for (index, part) in plan.parts.iter().enumerate().filter(|(_, part)| part.thread == thread) {
-            let is_wanted = !launch.without_devices && (!launch.virtual_time || plan.links[index].simulated);
+        for (index, part) in plan.parts.iter().enumerate().filter(|(_, part)| part.thread == thread)
+        {
+            let is_wanted =
+                !launch.without_devices && (!launch.virtual_time || plan.links[index].simulated);
             if let (Built::Device(device), true) = (&built[index], is_wanted) {
-                let (period, paces) = (plan.threads[thread].period, plan.threads[thread].pacer == Some(index));
-                let opened = device.open(&Opening { period, paces, virtual_time: launch.virtual_time }, safe);
-                let named = |it: Problem| Problem::new(format!("{}: {}", part.name, it.cause()), it.fix());
+                let (period, paces) =
+                    (plan.threads[thread].period, plan.threads[thread].pacer == Some(index));
+                let opened = device
+                    .open(&Opening { period, paces, virtual_time: launch.virtual_time }, safe);
+                let named =
+                    |it: Problem| Problem::new(format!("{}: {}", part.name, it.cause()), it.fix());
                 open.push((index, opened.map_err(named)?));
             }
         }
@@ -145,14 +157,16 @@ impl Panel {
                 }
             }
         }
-        let transitions = plan.states.all.iter().flat_map(|state| &state.transitions).map(|it| &it.1);
+        let transitions =
+            plan.states.all.iter().flat_map(|state| &state.transitions).map(|it| &it.1);
         let trigger = plan.record.trigger.iter().map(|trigger| &trigger.source);
         let conditions = transitions.chain(plan.faults.iter().map(|it| &it.1)).chain(trigger);
         wanted[0].extend(conditions.flat_map(|condition| &condition.signals).chain(recorded));
         for (to, signals) in wanted.iter().enumerate() {
             for from in (0..runners.len()).filter(|from| *from != to) {
                 let theirs = signals.iter().filter(|&&signal| plan.thread_of(signal) == Some(from));
-                let slots: Vec<_> = theirs.map(|&signal| plan.layout.signals[signal].slot).collect();
+                let slots: Vec<_> =
+                    theirs.map(|&signal| plan.layout.signals[signal].slot).collect();
                 if !slots.is_empty() {
                     let (sender, receiver) = crossing::between_threads(slots);
                     runners[from].outlet.senders.push(sender);
@@ -163,14 +177,17 @@ impl Panel {
     }
 
     fn recorded_signals(&self) -> Vec<usize> {
-        let signal = |target: &Target| if let Target::Signal(signal) = target { Some(*signal) } else { None };
+        let signal = |target: &Target| {
+            if let Target::Signal(signal) = target { Some(*signal) } else { None }
+        };
         let all = || self.points.targets.iter().filter_map(signal).collect();
         self.plan.record.signals.clone().unwrap_or_else(all)
     }
 
     /// With a choice of signals, the parameters of their blocks; otherwise all.
     fn recorded_parameters(&self, signals: &[usize]) -> Vec<usize> {
-        let parts: BTreeSet<_> = signals.iter().filter_map(|&it| self.plan.layout.signals[it].part).collect();
+        let parts: BTreeSet<_> =
+            signals.iter().filter_map(|&it| self.plan.layout.signals[it].part).collect();
         let is_recorded = |&point: &usize| match self.points.targets[point] {
             Target::Parameter { part, .. } => {
                 parts.contains(&part) && self.points.points[point].len <= RECORDED_PARAMETER_LEN
@@ -189,13 +206,23 @@ impl Panel {
 
     pub(super) fn column_of_parameter(&self, point: usize) -> Column {
         let point = &self.points.points[point];
-        Column { len: point.len, unit: point.unit.clone(), ..Column::scalar(&point.name, crate::ScalarType::F64) }
+        Column {
+            len: point.len,
+            unit: point.unit.clone(),
+            ..Column::scalar(&point.name, crate::ScalarType::F64)
+        }
     }
 
-    fn start_recording(&self, to: &RecordTo, signals: &[usize], launch: &Launch) -> Result<(Recorded, Recording), RecordError> {
+    fn start_recording(
+        &self,
+        to: &RecordTo,
+        signals: &[usize],
+        launch: &Launch,
+    ) -> Result<(Recorded, Recording), RecordError> {
         let parameters = self.recorded_parameters(signals);
         let columns = signals.iter().map(|&signal| self.column_of(signal));
-        let columns = columns.chain(parameters.iter().map(|&point| self.column_of_parameter(point)));
+        let columns =
+            columns.chain(parameters.iter().map(|&point| self.column_of_parameter(point)));
         let (recorder, recording) = record::start(Settings {
             window: self.plan.record.trigger.as_ref().map(|trigger| trigger.window),
             waits: launch.virtual_time,
@@ -205,7 +232,9 @@ impl Panel {
         let signals = signals.iter().map(|&signal| self.plan.layout.signals[signal].slot).collect();
         let mut recorded = Recorded { recorder, signals, parameters: parameters.clone() };
         let present = lock(&self.parameters);
-        parameters.into_iter().for_each(|point| recorded.set_parameter(point, &self.numbers_of(&present, point)));
+        parameters
+            .into_iter()
+            .for_each(|point| recorded.set_parameter(point, &self.numbers_of(&present, point)));
         Ok((recorded, recording))
     }
 }

@@ -15,7 +15,11 @@ const KEPT: usize = 1000;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Cause {
-    Part { part: usize, reason: &'static str, code: Option<i64> },
+    Part {
+        part: usize,
+        reason: &'static str,
+        code: Option<i64>,
+    },
     /// The signal of the output that it reached.
     Invalid(usize),
     Condition(usize),
@@ -28,7 +32,11 @@ pub enum Cause {
 pub enum Note {
     Fault(Cause),
     /// With the position of the transition, if a condition caused it.
-    State { from: usize, to: usize, transition: Option<usize> },
+    State {
+        from: usize,
+        to: usize,
+        transition: Option<usize>,
+    },
     Triggered,
     StopTimedOut,
 }
@@ -52,7 +60,8 @@ impl Reporter {
     #[cold]
     pub fn fault(&mut self, cause: Cause) {
         if !self.shared.status().is(Status::FAULT) {
-            let (before, _) = self.shared.change(|it| it.with(Status::FAULT, true).with(Status::ARMED, false));
+            let (before, _) =
+                self.shared.change(|it| it.with(Status::FAULT, true).with(Status::ARMED, false));
             if !before.is(Status::FAULT) {
                 self.shared.faults.fetch_add(1, Relaxed);
                 self.note(Note::Fault(cause));
@@ -99,7 +108,8 @@ impl Kind {
 impl Log {
     /// One for each thread, in place of those of an earlier run.
     pub fn reporters(&mut self, threads: usize, shared: &Arc<Shared>) -> Vec<Reporter> {
-        let (producers, consumers): (Vec<_>, _) = (0..threads).map(|_| rtrb::RingBuffer::new(QUEUED)).unzip();
+        let (producers, consumers): (Vec<_>, _) =
+            (0..threads).map(|_| rtrb::RingBuffer::new(QUEUED)).unzip();
         self.queues = consumers;
         let reporter = |queue| Reporter { shared: Arc::clone(shared), at: Nanos::ZERO, queue };
         producers.into_iter().map(reporter).collect()
@@ -109,7 +119,13 @@ impl Log {
         if self.entries.len() == KEPT {
             self.entries.pop_front();
         }
-        self.entries.push_back(Entry { number: self.next, at, time: SystemTime::now(), kind, text });
+        self.entries.push_back(Entry {
+            number: self.next,
+            at,
+            time: SystemTime::now(),
+            kind,
+            text,
+        });
         self.next += 1;
     }
 
@@ -117,7 +133,8 @@ impl Log {
     pub fn collect(&mut self, plan: &Loop) {
         let mut notes = Vec::new();
         for (thread, queue) in self.queues.iter_mut().enumerate() {
-            notes.extend((0..queue.slots()).filter_map(|_| queue.pop().ok()).map(|it| (it, thread)));
+            notes
+                .extend((0..queue.slots()).filter_map(|_| queue.pop().ok()).map(|it| (it, thread)));
         }
         notes.sort_by_key(|((at, _), _)| *at);
         for ((at, note), thread) in notes {
@@ -128,13 +145,20 @@ impl Log {
                 }
                 Note::State { from, to, transition } => {
                     let (from, to) = (&plan.states.all[from], &plan.states.all[to]);
-                    let why = transition.map(|index| format!(", since {}", from.transitions[index].1.text));
-                    (Kind::State, format!("state {} → {}{}", from.name, to.name, why.unwrap_or_default()))
+                    let why = transition
+                        .map(|index| format!(", since {}", from.transitions[index].1.text));
+                    (
+                        Kind::State,
+                        format!("state {} → {}{}", from.name, to.name, why.unwrap_or_default()),
+                    )
                 }
                 Note::Triggered => (Kind::Recording, "the trigger fired".into()),
                 Note::StopTimedOut => {
                     let timeout = plan.policy.stop_timeout;
-                    (Kind::Error, format!("a block had not come to rest after {timeout} (`stop_timeout`)"))
+                    (
+                        Kind::Error,
+                        format!("a block had not come to rest after {timeout} (`stop_timeout`)"),
+                    )
                 }
             };
             self.add(at, kind, text);
@@ -151,7 +175,9 @@ fn explain(plan: &Loop, cause: Cause, thread: &str) -> String {
         Cause::Invalid(output) => {
             format!("an invalid signal reached the output {}", plan.layout.signals[output].name)
         }
-        Cause::Condition(index) => format!("{}: {}", plan.faults[index].0, plan.faults[index].1.text),
+        Cause::Condition(index) => {
+            format!("{}: {}", plan.faults[index].0, plan.faults[index].1.text)
+        }
         Cause::Overruns(count) => format!("the thread {thread} had {count} overruns in a row"),
         Cause::Hang => "the loop hung, and the supervisor made the outputs safe".into(),
         Cause::Other(reason) => reason.into(),

@@ -57,7 +57,9 @@ pub fn channel() -> (Outbox, Inbox) {
 }
 
 fn settle(claim: &AtomicU8, outcome: u8) -> u8 {
-    claim.compare_exchange(PENDING, outcome, AcqRel, Acquire).map_or_else(|earlier| earlier, |_| outcome)
+    claim
+        .compare_exchange(PENDING, outcome, AcqRel, Acquire)
+        .map_or_else(|earlier| earlier, |_| outcome)
 }
 
 impl Outbox {
@@ -85,7 +87,11 @@ impl Inbox {
 
 /// Hands each order to its thread and waits for them. The first thread to take its order decides
 /// for all; if none has in time, all are withdrawn and the result is `None`.
-pub fn deliver(outboxes: &mut [Outbox], orders: Vec<(usize, Order)>, patience: Duration) -> Option<Vec<Order>> {
+pub fn deliver(
+    outboxes: &mut [Outbox],
+    orders: Vec<(usize, Order)>,
+    patience: Duration,
+) -> Option<Vec<Order>> {
     for outbox in outboxes.iter_mut() {
         while outbox.returned.pop().is_ok() {}
     }
@@ -104,7 +110,9 @@ pub fn deliver(outboxes: &mut [Outbox], orders: Vec<(usize, Order)>, patience: D
         if done.len() == count || began.elapsed() > patience {
             return (count == 0 || settle(&claim, WITHDRAWN) == TAKEN).then_some(done);
         }
-        std::thread::sleep((began.elapsed() / 4).clamp(Duration::from_micros(100), Duration::from_millis(5)));
+        std::thread::sleep(
+            (began.elapsed() / 4).clamp(Duration::from_micros(100), Duration::from_millis(5)),
+        );
     }
 }
 

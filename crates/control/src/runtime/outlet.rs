@@ -64,13 +64,16 @@ impl Outlet {
 
     #[inline]
     pub fn record(&mut self, signals: &Signals, number: u64, at: Nanos, triggered: bool) {
-        let Some(recorded) = self.recorded.as_mut().filter(|it| it.recorder.is_open()) else { return };
+        let Some(recorded) = self.recorded.as_mut().filter(|it| it.recorder.is_open()) else {
+            return;
+        };
         for (column, &input) in recorded.signals.iter().enumerate() {
             if input.len() == 1 && input.scalar_type == ScalarType::F64 {
                 let number = signals.number(input);
                 recorded.recorder.set_bits(column, &[number.to_bits()], !number.is_nan());
             } else {
-                let values = (0..input.len()).map_while(|index| signals.value(input.element(index)));
+                let values =
+                    (0..input.len()).map_while(|index| signals.value(input.element(index)));
                 recorded.recorder.set_array(column, Some(values));
             }
         }

@@ -29,7 +29,9 @@ struct Guarded {
 impl Devices {
     pub fn new(plan: &Loop, thread: usize, open: Vec<(usize, Box<dyn Device>)>) -> Self {
         let parts = plan.parts.iter().zip(&plan.links);
-        let links = parts.filter(|(part, _)| part.thread == thread && !part.is_block()).map(|(_, links)| links);
+        let links = parts
+            .filter(|(part, _)| part.thread == thread && !part.is_block())
+            .map(|(_, links)| links);
         let guard = |gate: &Gate| {
             let feeder = gate.signals.0.and_then(|signal| plan.layout.signals[signal].part);
             let states = feeder.map(|part| plan.states.of_part[part].clone()).unwrap_or_default();
@@ -75,7 +77,8 @@ impl Devices {
     /// False after a fault. Nothing has gone through then, so `hold` holds a value that went out.
     #[inline]
     fn pass(&mut self, signals: &mut Signals, reporter: &mut Reporter) -> bool {
-        let mut spoiled = self.gates.iter().filter(|it| it.has_passed && !it.gate.can_pass(signals));
+        let mut spoiled =
+            self.gates.iter().filter(|it| it.has_passed && !it.gate.can_pass(signals));
         if let Some(Guarded { gate, .. }) = spoiled.next() {
             reporter.shared.invalid.fetch_add(1, Relaxed);
             if self.on_invalid == OnInvalid::Fault {

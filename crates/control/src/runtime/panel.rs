@@ -144,7 +144,9 @@ impl Panel {
     }
 
     pub(super) fn numbers_of(&self, parameters: &[Option<Parameters>], point: usize) -> Vec<f64> {
-        let Target::Parameter { part, position } = self.points.targets[point] else { return Vec::new() };
+        let Target::Parameter { part, position } = self.points.targets[point] else {
+            return Vec::new();
+        };
         let setting = parameters[part].as_ref().and_then(|it| it.settings[position].as_ref());
         setting.map(|setting| setting.numbers.clone()).unwrap_or_default()
     }
@@ -160,7 +162,9 @@ impl Panel {
             Target::Signal(own::FAULT) => vec![Some(status.is(Status::FAULT).into())],
             Target::Signal(signal) => {
                 let slot = self.plan.layout.signals[signal].slot;
-                let value = |index| (!signals.cells.is_empty()).then(|| signals.value(slot.element(index)))?;
+                let value = |index| {
+                    (!signals.cells.is_empty()).then(|| signals.value(slot.element(index)))?
+                };
                 (0..slot.len()).map(value).collect()
             }
             Target::Parameter { .. } => {
@@ -219,7 +223,8 @@ impl Live for Panel {
     fn follow(&self, points: &[usize]) -> Option<Box<dyn Feed>> {
         let (mut streams, mut orders) = (Vec::new(), Vec::new());
         for (index, thread) in self.plan.threads.iter().enumerate() {
-            let own: Vec<_> = points.iter().copied().filter(|&it| self.thread_of(it) == index).collect();
+            let own: Vec<_> =
+                points.iter().copied().filter(|&it| self.thread_of(it) == index).collect();
             let input = |&point: &usize| match self.points.targets[point] {
                 Target::Signal(signal) => Some(self.plan.layout.signals[signal].slot),
                 _ => None,
@@ -227,10 +232,14 @@ impl Live for Panel {
             let inputs = own.iter().map(input).collect::<Option<Vec<_>>>()?;
             if !inputs.is_empty() {
                 let width = inputs.len() + 1;
-                let rows = ((FOLLOWED.0.0 / thread.period.0) as usize).min(FOLLOWED.1 / width).max(16);
+                let rows =
+                    ((FOLLOWED.0.0 / thread.period.0) as usize).min(FOLLOWED.1 / width).max(16);
                 let (queue, rows) = rtrb::RingBuffer::new(rows * width);
                 let dropped = Arc::<AtomicU64>::default();
-                orders.push((index, Order::with_tap(Tap { inputs, queue, dropped: Arc::clone(&dropped) })));
+                orders.push((
+                    index,
+                    Order::with_tap(Tap { inputs, queue, dropped: Arc::clone(&dropped) }),
+                ));
                 streams.push(Stream { points: own, rows, dropped });
             }
         }

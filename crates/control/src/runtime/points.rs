@@ -32,7 +32,8 @@ impl Points {
         for signal in plan.links.iter().flat_map(|links| &links.outputs) {
             of_signal[*signal] = all.add(signal_point(plan, *signal), Target::Signal(*signal));
         }
-        let is_read = |signal| plan.links.iter().flat_map(|links| &links.reads).any(|it| it.signal == signal);
+        let is_read =
+            |signal| plan.links.iter().flat_map(|links| &links.reads).any(|it| it.signal == signal);
         for (signal, point) in of_signal.iter_mut().enumerate().take(OWN_SIGNALS.len()) {
             let is_shown = match signal {
                 own::ARMED | own::FAULT => true,
@@ -51,17 +52,26 @@ impl Points {
         let faults = Point::new("loop.faults", PointKind::Counter, ScalarType::U64);
         all.add(Point { description: "Faults so far.".into(), ..faults }, Target::Faults);
 
-        let parameters: Vec<_> = (0..plan.parts.len()).map(|part| all.add_parameters(plan, part)).collect();
+        let parameters: Vec<_> =
+            (0..plan.parts.len()).map(|part| all.add_parameters(plan, part)).collect();
         let devices = (0..plan.parts.len()).filter(|&part| !plan.parts[part].is_block());
-        let (takers, suppliers): (Vec<_>, Vec<_>) = devices.partition(|&part| !plan.links[part].gates.is_empty());
+        let (takers, suppliers): (Vec<_>, Vec<_>) =
+            devices.partition(|&part| !plan.links[part].gates.is_empty());
         let node = |&index: &usize| {
             let (part, links) = (&plan.parts[index], &plan.links[index]);
             GraphNode {
                 name: part.name.to_string(),
                 kind: part.type_name().into(),
                 thread: plan.threads[part.thread].name.clone(),
-                states: plan.states.of_part[index].iter().map(|&it| plan.states.all[it].name.clone()).collect(),
-                inputs: links.reads.iter().map(|read| (read.key.clone(), of_signal[read.signal])).collect(),
+                states: plan.states.of_part[index]
+                    .iter()
+                    .map(|&it| plan.states.all[it].name.clone())
+                    .collect(),
+                inputs: links
+                    .reads
+                    .iter()
+                    .map(|read| (read.key.clone(), of_signal[read.signal]))
+                    .collect(),
                 outputs: links.outputs.iter().map(|&signal| of_signal[signal]).collect(),
                 parameters: parameters[index].clone(),
             }
@@ -108,7 +118,9 @@ fn signal_point(plan: &Loop, index: usize) -> Point {
     let is_meant = |&part: &usize| {
         plan.layout.by_name.get(&*plan.parts[part].name).is_none_or(|main| *main == index)
     };
-    let Some(notes) = signal.part.filter(is_meant).map(|part| plan.notes[part].clone()) else { return point };
+    let Some(notes) = signal.part.filter(is_meant).map(|part| plan.notes[part].clone()) else {
+        return point;
+    };
     Point {
         unit: notes.unit.unwrap_or(point.unit),
         description: notes.description.unwrap_or(point.description),
@@ -136,13 +148,19 @@ fn own_point(plan: &Loop, signal: usize) -> Point {
 }
 
 fn command(name: &str, doc: &str) -> Point {
-    Point { description: doc.into(), writable: true, ..Point::new(name, PointKind::Command, ScalarType::Bool) }
+    Point {
+        description: doc.into(),
+        writable: true,
+        ..Point::new(name, PointKind::Command, ScalarType::Bool)
+    }
 }
 
 fn parameter_point(name: String, parameter: &Parameter, len: usize) -> Point {
     let (scalar_type, choices) = match &parameter.kind {
         Kind::Flag => (ScalarType::Bool, Vec::new()),
-        Kind::Choice(words) => (ScalarType::U16, words.iter().map(|word| word.to_string()).collect()),
+        Kind::Choice(words) => {
+            (ScalarType::U16, words.iter().map(|word| word.to_string()).collect())
+        }
         Kind::Integer if parameter.low >= i32::MIN.into() && parameter.high <= i32::MAX.into() => {
             (ScalarType::I32, Vec::new())
         }

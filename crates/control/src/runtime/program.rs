@@ -53,15 +53,23 @@ impl Program {
         for &part in plan.order.iter().filter(|&&part| plan.parts[part].thread == thread) {
             if let Built::Block(block) = std::mem::take(&mut built[part]) {
                 let outputs = plan.links[part].outputs.iter();
-                let outputs = outputs.map(|&signal| Output(plan.layout.signals[signal].slot)).collect();
-                about.push(About { part, outputs, states: plan.states.of_part[part].clone(), resets: true });
+                let outputs =
+                    outputs.map(|&signal| Output(plan.layout.signals[signal].slot)).collect();
+                about.push(About {
+                    part,
+                    outputs,
+                    states: plan.states.of_part[part].clone(),
+                    resets: true,
+                });
                 blocks.push(block);
             }
         }
         let mut positions: Vec<_> = about.iter().map(|about| about.part).zip(0..).collect();
         positions.sort_unstable();
-        let mut program = Self { blocks, about, positions, states: Vec::new(), state, resets: true };
-        program.states = (0..plan.states.all.len()).map(|state| program.in_state(plan, thread, state)).collect();
+        let mut program =
+            Self { blocks, about, positions, states: Vec::new(), state, resets: true };
+        program.states =
+            (0..plan.states.all.len()).map(|state| program.in_state(plan, thread, state)).collect();
         program
     }
 
@@ -82,8 +90,14 @@ impl Program {
         let mut hand_overs = Vec::new();
         let mut add = |signal: usize, feeds: Input, stands: Input, scale| {
             let block = plan.layout.signals[signal].part.and_then(|part| self.position(part));
-            let block = block.filter(|&block| self.about[block].runs_in(state) && feeds.len == stands.len);
-            hand_overs.extend(block.map(|block| HandOver { block, stands, feeds: Output(feeds), scale }));
+            let block =
+                block.filter(|&block| self.about[block].runs_in(state) && feeds.len == stands.len);
+            hand_overs.extend(block.map(|block| HandOver {
+                block,
+                stands,
+                feeds: Output(feeds),
+                scale,
+            }));
         };
         let parts = || plan.parts.iter().zip(&plan.links).filter(|(part, _)| part.thread == thread);
         for gate in parts().flat_map(|(_, links)| &links.gates) {
@@ -94,7 +108,8 @@ impl Program {
         // After the outputs, so that a value is handed on from a device through a switch.
         for (_, links) in parts().filter(|(part, _)| part.type_name() == by_state::NAME) {
             let slot = |signal: usize| plan.layout.signals[signal].slot;
-            let mut reads = links.reads.iter().filter(|read| read.key == plan.states.all[state].name);
+            let mut reads =
+                links.reads.iter().filter(|read| read.key == plan.states.all[state].name);
             if let (Some(read), None) = (reads.next(), reads.next()) {
                 add(read.signal, slot(read.signal), slot(links.outputs[0]), 1.0);
             }

@@ -57,7 +57,9 @@ impl Replay {
                 plan.parts[part].thread == 0 && (plan.parts[part].is_block() || is_gate)
             };
             match signal.part {
-                None if index >= own::STATE => offer(panel.column_of(index), Role::Status(index), false),
+                None if index >= own::STATE => {
+                    offer(panel.column_of(index), Role::Status(index), false)
+                }
                 Some(part) if !is_computed(part) => {
                     offer(panel.column_of(index), Role::Input(Output(signal.slot)), is_read[index]);
                 }
@@ -81,7 +83,13 @@ impl Replay {
 
     /// Runs at most `limit` rows through the main runner of a launch without devices, and returns
     /// how many it ran. `between` is called after each.
-    pub fn run(&self, panel: &Panel, runner: &mut Runner, limit: u64, between: &mut dyn FnMut()) -> Result<u64, Problem> {
+    pub fn run(
+        &self,
+        panel: &Panel,
+        runner: &mut Runner,
+        limit: u64,
+        between: &mut dyn FnMut(),
+    ) -> Result<u64, Problem> {
         let mut done = 0;
         for row in (0..self.rows.len()).take(usize::try_from(limit).unwrap_or(usize::MAX)) {
             if runner.interrupt.is_requested() {
@@ -90,11 +98,14 @@ impl Replay {
             let (mut number, mut changes) = (row as u64, Vec::new());
             for (column, role) in self.roles.iter().enumerate() {
                 match (*role, self.rows.bits(row, column)) {
-                    (Role::Input(output), _) => supply(&self.rows, row, column, output, &mut runner.signals),
+                    (Role::Input(output), _) => {
+                        supply(&self.rows, row, column, output, &mut runner.signals)
+                    }
                     (Role::Number, Some(bits)) => number = bits[0],
                     (Role::Status(signal), Some(bits)) => impose(panel, signal, bits[0]),
                     (Role::Parameter(point), Some(bits)) => {
-                        let numbers: Vec<_> = bits.iter().map(|bits| f64::from_bits(*bits)).collect();
+                        let numbers: Vec<_> =
+                            bits.iter().map(|bits| f64::from_bits(*bits)).collect();
                         if numbers != panel.numbers_of(&lock(&panel.parameters), point) {
                             changes.push((point, numbers));
                         }

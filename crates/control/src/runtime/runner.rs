@@ -137,8 +137,13 @@ impl Runner {
 
     /// In place of a cycle while the pacing device gives none. Once it has given one, that is a fault.
     pub fn starve(&mut self, now: Instant, is_fault: bool) {
-        if let Some(part) = self.pacer.map(|pacer| self.devices.open[pacer].0).filter(|_| is_fault) {
-            self.reporter.fault(Cause::Part { part, reason: "it has stopped pacing the loop", code: None });
+        if let Some(part) = self.pacer.map(|pacer| self.devices.open[pacer].0).filter(|_| is_fault)
+        {
+            self.reporter.fault(Cause::Part {
+                part,
+                reason: "it has stopped pacing the loop",
+                code: None,
+            });
         }
         self.memory.due = now;
         self.attend();
@@ -188,7 +193,8 @@ impl Runner {
         self.pulse.iter().for_each(Pulse::end);
         let mut counters = self.counters.lock().unwrap_or_else(PoisonError::into_inner);
         for (part, device) in &self.devices.open {
-            counters.extend(device.counters().into_iter().map(|(name, count)| (*part, name, count)));
+            counters
+                .extend(device.counters().into_iter().map(|(name, count)| (*part, name, count)));
         }
     }
 

@@ -21,7 +21,10 @@ impl Panel {
         if keep && !path.exists() {
             let unwritable = |error: io::Error| {
                 let whole = tactum_config::Place::file(&path.display().to_string());
-                whole.error(format!("cannot be written: {error}"), "name a file in a folder that exists and that this user may write to")
+                whole.error(
+                    format!("cannot be written: {error}"),
+                    "name a file in a folder that exists and that this user may write to",
+                )
             };
             return Ok(self.write_to(path).map(|()| 0).map_err(unwritable)?);
         }
@@ -31,7 +34,8 @@ impl Panel {
         if let Some(node) = fields.get("format").filter(|node| node.integer(1..=1).is_err()) {
             return Err(node.mismatch("1", "use a later version of tactum").into());
         }
-        let entries = fields.get("parameters").map(|node| node.entries(&mut found)).unwrap_or_default();
+        let entries =
+            fields.get("parameters").map(|node| node.entries(&mut found)).unwrap_or_default();
         let mut changes = Vec::new();
         for entry in &entries {
             if !found.is_full() {
@@ -48,15 +52,19 @@ impl Panel {
     }
 
     fn read_entry(&self, entry: &Entry) -> Result<(usize, Vec<f64>), Diagnostic> {
-        let is_parameter = |point: &usize| matches!(self.points.targets[*point], Target::Parameter { .. });
+        let is_parameter =
+            |point: &usize| matches!(self.points.targets[*point], Target::Parameter { .. });
         let Some(point) = self.find(&entry.key).filter(is_parameter) else {
             let all = (0..self.points.points.len()).filter(is_parameter);
             let names = all.map(|point| self.points.points[point].name.as_str());
-            return position_of(&entry.key, &entry.key_place, "parameter", names).map(|point| (point, Vec::new()));
+            return position_of(&entry.key, &entry.key_place, "parameter", names)
+                .map(|point| (point, Vec::new()));
         };
         let value = |item: &tactum_config::Node| {
             let value = self.parse(point, item.text()?);
-            value.ok_or_else(|| item.mismatch("a value of this parameter", "correct it, or remove the line"))
+            value.ok_or_else(|| {
+                item.mismatch("a value of this parameter", "correct it, or remove the line")
+            })
         };
         Ok((point, entry.node.items().iter().map(value).collect::<Result<_, _>>()?))
     }
@@ -74,7 +82,10 @@ impl Panel {
         if let Some(path) = &self.store
             && let Err(error) = self.write_to(path)
         {
-            self.remark(Kind::Error, format!("the change could not be saved to {}: {error}", path.display()));
+            self.remark(
+                Kind::Error,
+                format!("the change could not be saved to {}: {error}", path.display()),
+            );
         }
     }
 
@@ -87,7 +98,12 @@ impl Panel {
             let numbers = self.numbers_of(&present, index);
             if numbers != self.numbers_of(&original, index) {
                 let word = point.choices.get(numbers[0] as usize).cloned();
-                let _ = writeln!(text, "  {}: {}", point.name, word.unwrap_or_else(|| written(&numbers)));
+                let _ = writeln!(
+                    text,
+                    "  {}: {}",
+                    point.name,
+                    word.unwrap_or_else(|| written(&numbers))
+                );
             }
         }
         drop(present);
@@ -95,6 +111,8 @@ impl Panel {
         beside.push(".new");
         let mut file = std::fs::File::create(&beside)?;
         let saved = file.write_all(text.as_bytes()).and_then(|()| file.sync_all());
-        saved.and_then(|()| std::fs::rename(&beside, path)).inspect_err(|_| drop(std::fs::remove_file(&beside)))
+        saved
+            .and_then(|()| std::fs::rename(&beside, path))
+            .inspect_err(|_| drop(std::fs::remove_file(&beside)))
     }
 }

@@ -34,7 +34,8 @@ impl Sequencer {
         let (before, after) = reporter.shared.change(|mut status| {
             if commands.acknowledge {
                 let resumes = status.is(Status::FAULT) && !self.needs_arming;
-                status = status.acknowledged().with(Status::ARMED, resumes || status.is(Status::ARMED));
+                status =
+                    status.acknowledged().with(Status::ARMED, resumes || status.is(Status::ARMED));
             }
             if status.is(Status::FAULT) {
                 return status;

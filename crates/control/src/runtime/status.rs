@@ -77,7 +77,8 @@ impl Shared {
 
     /// Returns the status before and after.
     pub fn change(&self, change: impl Fn(Status) -> Status) -> (Status, Status) {
-        let changed = self.status.fetch_update(AcqRel, Acquire, |word| Some(change(Status(word)).0));
+        let changed =
+            self.status.fetch_update(AcqRel, Acquire, |word| Some(change(Status(word)).0));
         let before = Status(changed.unwrap_or_else(|word| word));
         (before, change(before))
     }

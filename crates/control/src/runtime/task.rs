@@ -87,7 +87,8 @@ impl LoopTask {
     /// Runs cycles for as long as a block asks for them, on an engine whose figures nobody reads.
     fn linger(&mut self) -> io::Result<()> {
         let length = Length::Time(self.runner.policy.stop_timeout);
-        let timing = self.timing(Timing { wait: Wait::Sleep, ..Timing::new(self.runner.period(), length) });
+        let timing =
+            self.timing(Timing { wait: Wait::Sleep, ..Timing::new(self.runner.period(), length) });
         let (first, due) = (self.runner.cycle.number + 1, self.runner.due() + self.runner.period());
         (self.number, self.offset) = (first, Nanos::ZERO);
         self.runner.publish();
@@ -97,7 +98,9 @@ impl LoopTask {
         } else {
             let descriptors = self.descriptors().into_iter().map(|it| it.try_clone_to_owned());
             let time = RealTime::new(Clock::Monotonic, descriptors.collect::<io::Result<_>>()?);
-            Engine::new(timing, time, Lingering { task: self, first }).0.run(Clock::Monotonic.now());
+            Engine::new(timing, time, Lingering { task: self, first })
+                .0
+                .run(Clock::Monotonic.now());
         }
         Ok(())
     }
@@ -154,14 +157,18 @@ pub fn simulate(runners: Vec<Runner>, length: Length, between: &mut dyn FnMut())
         };
         let task = LoopTask::new(runner, None);
         let timing = task.timing(Timing { wait: Wait::Sleep, ..Timing::new(period, length) });
-        let (engine, monitor, _) = Engine::new(Timing { work: None, ..timing }, VirtualTime::default(), task);
+        let (engine, monitor, _) =
+            Engine::new(Timing { work: None, ..timing }, VirtualTime::default(), task);
         (engine, monitor)
     };
     let (mut engines, monitors): (Vec<_>, Vec<_>) = runners.into_iter().map(engine).unzip();
     let Some((main, others)) = engines.split_first_mut() else { return Vec::new() };
     let mut main = Attended { engine: main, between, steps: 0 };
     let others = others.iter_mut().map(|engine| engine as &mut dyn Simulated);
-    run_in_lockstep(Instant(0), [&mut main as &mut dyn Simulated].into_iter().chain(others).collect());
+    run_in_lockstep(
+        Instant(0),
+        [&mut main as &mut dyn Simulated].into_iter().chain(others).collect(),
+    );
     monitors.iter().map(|monitor| monitor.counts().cycles).collect()
 }
 

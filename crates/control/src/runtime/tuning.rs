@@ -36,7 +36,10 @@ pub(super) fn written(numbers: &[f64]) -> String {
 
 impl Panel {
     /// Each change is a point with its new numbers. An error comes with the point that it concerns.
-    pub(super) fn retune(&self, changes: &[(usize, Vec<f64>)]) -> Result<Retuning, (usize, Problem)> {
+    pub(super) fn retune(
+        &self,
+        changes: &[(usize, Vec<f64>)],
+    ) -> Result<Retuning, (usize, Problem)> {
         let (mut parameters, mut concerned) = (BTreeMap::new(), BTreeMap::new());
         let present = lock(&self.parameters);
         for (point, numbers) in changes {
@@ -52,8 +55,13 @@ impl Panel {
         let mut orders = BTreeMap::<usize, Order>::new();
         for (&part, changed) in &parameters {
             if let Some(Type::Block(block)) = &self.plan.parts[part].kind {
-                let tuning = (block.prepare)(changed).map_err(|problem| (concerned[&part], problem))?;
-                orders.entry(self.plan.parts[part].thread).or_default().tunings.push((part, tuning));
+                let tuning =
+                    (block.prepare)(changed).map_err(|problem| (concerned[&part], problem))?;
+                orders
+                    .entry(self.plan.parts[part].thread)
+                    .or_default()
+                    .tunings
+                    .push((part, tuning));
             }
         }
         orders.entry(0).or_default().recorded = changes.to_vec();
@@ -82,14 +90,20 @@ impl Panel {
             }
         }
         self.permit(commands)?;
-        let Retuning { parameters, mut orders } = self.retune(&tuned).map_err(|(point, problem)| {
-            refused(format!("{}: {}", self.points.points[point].name, problem.cause()), problem.fix())
-        })?;
+        let Retuning { parameters, mut orders } =
+            self.retune(&tuned).map_err(|(point, problem)| {
+                refused(
+                    format!("{}: {}", self.points.points[point].name, problem.cause()),
+                    problem.fix(),
+                )
+            })?;
         orders.entry(0).or_default().commands = commands;
         // What happened before is logged before.
         drop(self.current_log());
         let done = orders::deliver(&mut outboxes, orders.into_iter().collect(), self.patience())
-            .ok_or_else(|| refused("the loop runs no cycles, so nothing was changed", "try again when it does"))?;
+            .ok_or_else(|| {
+                refused("the loop runs no cycles, so nothing was changed", "try again when it does")
+            })?;
         self.adopt(parameters);
         let at = done.iter().map(|order| order.at).max().unwrap_or_default();
         for (kind, line) in lines {
@@ -105,12 +119,19 @@ impl Panel {
         let name = self.points.points.get(point).map_or("that", |point| &point.name);
         match self.find(&format!("{name}.value")) {
             Some(_) => refused(format!("`{name}` is computed"), format!("write `{name}.value`")),
-            None => refused(format!("`{name}` cannot be written"), "write a parameter or a command"),
+            None => {
+                refused(format!("`{name}` cannot be written"), "write a parameter or a command")
+            }
         }
     }
 
     /// Adds a write to `commands`, and returns it in words unless it asks for nothing.
-    fn command(&self, point: usize, numbers: &[f64], commands: &mut Commands) -> Result<Option<String>, Refused> {
+    fn command(
+        &self,
+        point: usize,
+        numbers: &[f64],
+        commands: &mut Commands,
+    ) -> Result<Option<String>, Refused> {
         let (name, states) = (&self.points.points[point].name, &self.plan.states.all);
         let &[number] = numbers else {
             return Err(refused(format!("`{name}` takes one value"), "give one"));
@@ -132,7 +153,12 @@ impl Panel {
                 commands.trigger = true;
                 "triggered".into()
             }
-            _ => return Err(refused(format!("`{name}` cannot be {number}"), "give one of its choices")),
+            _ => {
+                return Err(refused(
+                    format!("`{name}` cannot be {number}"),
+                    "give one of its choices",
+                ));
+            }
         };
         Ok(Some(line))
     }
@@ -147,10 +173,15 @@ impl Panel {
         let states = &self.plan.states.all;
         let from = &states[status.state()];
         match (commands.state, &from.commands) {
-            (Some(to), Some(allowed)) if to != status.state() && !allowed.contains(&to) => Err(refused(
-                format!("no command leads from the state `{}` to `{}`", from.name, states[to].name),
-                "go through another state, or add it to that state's `commands`",
-            )),
+            (Some(to), Some(allowed)) if to != status.state() && !allowed.contains(&to) => {
+                Err(refused(
+                    format!(
+                        "no command leads from the state `{}` to `{}`",
+                        from.name, states[to].name
+                    ),
+                    "go through another state, or add it to that state's `commands`",
+                ))
+            }
             _ => Ok(()),
         }
     }

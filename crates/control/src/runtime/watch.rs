@@ -51,7 +51,11 @@ fn moving(plan: &Loop) -> Vec<Moving> {
         };
         for index in 0..source.len() {
             let at = LINE * (1 + plan.threads.len()) + 2 * all.len();
-            all.push(Moving { thread: plan.parts[part].thread, element: source.element(index), at });
+            all.push(Moving {
+                thread: plan.parts[part].thread,
+                element: source.element(index),
+                at,
+            });
         }
     }
     all
@@ -123,7 +127,8 @@ pub struct Rescue<'a> {
 
 impl<'a> Rescue<'a> {
     pub fn new(plan: &'a Loop) -> Result<Self, Problem> {
-        let drives = |part: usize| !plan.links[part].simulated && !plan.links[part].gates.is_empty();
+        let drives =
+            |part: usize| !plan.links[part].simulated && !plan.links[part].gates.is_empty();
         let built = plan.build(plan.parts.clone())?.into_iter().enumerate();
         let devices = built.filter_map(|(part, built)| match built {
             Built::Device(device) if drives(part) => Some((part, device, Vec::new())),

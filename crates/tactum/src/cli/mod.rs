@@ -5,7 +5,9 @@ mod capture;
 mod changes;
 mod compare;
 mod console;
+mod control;
 mod convert;
+pub mod entry;
 mod failure;
 mod flags;
 mod import;
@@ -28,6 +30,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use tactum_control::Registry;
 
 use failure::Outcome;
 
@@ -77,6 +80,14 @@ enum Command {
     Report(report::Arguments),
     /// Set two results side by side
     Compare(compare::Arguments),
+    /// Run a control loop
+    Run(control::run::Arguments),
+    /// Find the errors in a loop file, and show the order of its blocks
+    Check(control::check::Arguments),
+    /// Read, tune, arm and acknowledge a loop that is running
+    Loop(control::operate::Arguments),
+    /// Show the types of blocks and devices that a loop file may name
+    Blocks(control::check::Types),
     /// Ethernet POWERLINK
     #[command(subcommand)]
     Powerlink(powerlink::Command),
@@ -84,7 +95,7 @@ enum Command {
     Schema,
 }
 
-pub fn main(arguments: &[OsString]) -> ExitCode {
+fn main(arguments: &[OsString], registry: &Registry) -> ExitCode {
     if let Some(role) = arguments.first().and_then(|program| tsn::stand_in::role_named(program)) {
         return tsn::stand_in::main(role, &arguments[1..]);
     }
@@ -103,6 +114,10 @@ pub fn main(arguments: &[OsString]) -> ExitCode {
         Command::Convert(arguments) => convert::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Compare(arguments) => compare::run(arguments),
+        Command::Run(arguments) => control::run::run(arguments, registry),
+        Command::Check(arguments) => control::check::run(arguments, registry),
+        Command::Loop(arguments) => control::operate::run(arguments),
+        Command::Blocks(arguments) => control::check::types(arguments, registry),
         Command::Powerlink(command) => powerlink::run(command),
         Command::Schema => console::print(&tactum_results::store::schema()).map(|()| Outcome::Done),
     };

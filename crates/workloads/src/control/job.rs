@@ -46,7 +46,9 @@ impl ControlJob {
     /// Unless the file says otherwise, the shorter a thread's cycle, the higher its priority.
     fn priority(&self, thread: usize) -> u8 {
         let threads = &self.panel.plan().threads;
-        let slower = |than: usize| threads.iter().filter(|it| it.period > threads[than].period).count() as i32;
+        let slower = |than: usize| {
+            threads.iter().filter(|it| it.period > threads[than].period).count() as i32
+        };
         let by_rate = i32::from(self.threads.priority) + slower(thread) - slower(0);
         threads[thread].priority.filter(|_| thread > 0).unwrap_or(by_rate.clamp(1, 99) as u8)
     }
@@ -69,10 +71,15 @@ impl Job for ControlJob {
             cause: format!("cannot start the supervisor, so no output is driven: {error}"),
             fix: "check the limits on processes and files (`ulimit -a`)".into(),
         };
-        let watch = plan.has_real_outputs().then(|| Watch::create(plan)).transpose().map_err(unsupervised)?;
+        let watch = plan
+            .has_real_outputs()
+            .then(|| Watch::create(plan))
+            .transpose()
+            .map_err(unsupervised)?;
         let (record, interrupt) = (self.record.clone(), self.interrupt.clone());
         let launch = Launch { record, interrupt, watch: watch.clone(), ..Launch::default() };
-        let Started { runners, recording, lent } = self.panel.start(&launch).map_err(|it| limitation(&it))?;
+        let Started { runners, recording, lent } =
+            self.panel.start(&launch).map_err(|it| limitation(&it))?;
         let supervisor = watch.map(|watch| Supervisor::start(plan, &watch, &lent));
 
         let mut probe = LoopProbe::new(&self.panel, recording.zip(launch.record));
@@ -82,20 +89,30 @@ impl Job for ControlJob {
             Err(limitation) => probe.limitations.push(limitation),
         }
         let mut whole = Some(probe);
-        let ends = runners.into_iter().zip(&plan.threads).enumerate().map(|(index, (runner, thread))| {
-            // Devices give their timestamps on the monotonic clock.
-            let clock = if thread.is_paced_by_a_device() { Clock::Monotonic } else { self.threads.clock };
-            let task = LoopTask::new(runner, Some(clock));
-            let timing = task.timing(Timing {
-                wait: self.wait(index),
-                length: if index == 0 { self.timing.length } else { Length::Open },
-                spike_threshold: Timing::usual_spike_threshold(thread.period),
-                ..self.timing
+        let ends =
+            runners.into_iter().zip(&plan.threads).enumerate().map(|(index, (runner, thread))| {
+                // Devices give their timestamps on the monotonic clock.
+                let clock = if thread.is_paced_by_a_device() {
+                    Clock::Monotonic
+                } else {
+                    self.threads.clock
+                };
+                let task = LoopTask::new(runner, Some(clock));
+                let timing = task.timing(Timing {
+                    wait: self.wait(index),
+                    length: if index == 0 { self.timing.length } else { Length::Open },
+                    spike_threshold: Timing::usual_spike_threshold(thread.period),
+                    ..self.timing
+                });
+                let probe = ThreadProbe {
+                    panel: Arc::clone(&self.panel),
+                    thread: index,
+                    whole: whole.take(),
+                };
+                let options =
+                    ThreadOptions { priority: self.priority(index), clock, ..self.threads.clone() };
+                End { leads: index == 0, ..options.end(self.cpus[index], timing, task, probe) }
             });
-            let probe = ThreadProbe { panel: Arc::clone(&self.panel), thread: index, whole: whole.take() };
-            let options = ThreadOptions { priority: self.priority(index), clock, ..self.threads.clone() };
-            End { leads: index == 0, ..options.end(self.cpus[index], timing, task, probe) }
-        });
         Ok(ends.collect())
     }
 }

@@ -13,5 +13,7 @@ use tactum_control::Registry;
 
 /// Every built-in block and device.
 pub fn registry() -> Registry {
-    Registry::basic()
+    let mut registry = Registry::basic();
+    registry.add_device(crate::epics_device());
+    registry
 }

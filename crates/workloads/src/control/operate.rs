@@ -86,7 +86,8 @@ impl Service for Desk {
         let mut request = Vec::new();
         stream.take(LONGEST_REQUEST).read_to_end(&mut request)?;
         let Ok(request) = serde_json::from_slice(&request) else {
-            return self.refuse(stream, "the request is not understood\nfix: use the loop's own tactum");
+            return self
+                .refuse(stream, "the request is not understood\nfix: use the loop's own tactum");
         };
         let by = format!("user {} on the command line", peer_user(stream.as_fd())?);
         stream.write_all(&serde_json::to_vec(&self.answer(&request, &by))?)
@@ -101,10 +102,12 @@ impl Desk {
     fn answer(&self, request: &Request, by: &str) -> Result<Answer, String> {
         let (panel, points) = (&self.0, self.0.points());
         let wanted: Vec<_> = match &request.get {
-            Some(names) if names.is_empty() => {
-                (0..points.len()).filter(|&point| points[point].kind != PointKind::Command).collect()
+            Some(names) if names.is_empty() => (0..points.len())
+                .filter(|&point| points[point].kind != PointKind::Command)
+                .collect(),
+            names => {
+                names.iter().flatten().map(|name| self.find(name)).collect::<Result<_, _>>()?
             }
-            names => names.iter().flatten().map(|name| self.find(name)).collect::<Result<_, _>>()?,
         };
         let changes = request.set.iter().map(|(name, value)| self.change(name, value));
         let changes = changes.collect::<Result<Vec<_>, _>>()?;
@@ -128,7 +131,9 @@ impl Desk {
         self.0.find(name).ok_or_else(|| {
             let fix = match closest(name, self.0.points().iter().map(|point| point.name.as_str())) {
                 _ if name == "loop.state" => "give the loop file `states`".into(),
-                _ if name == "loop.trigger" => "give the loop file a `trigger` under `record`".into(),
+                _ if name == "loop.trigger" => {
+                    "give the loop file a `trigger` under `record`".into()
+                }
                 Some(meant) => format!("did you mean `{meant}`?"),
                 None => "`tactum loop get` lists what there is".into(),
             };
@@ -155,7 +160,9 @@ fn to_json(point: &Point, reading: &Reading) -> Value {
     let one = |value: &signal::Value| match point.choices.get(value.as_f64() as usize) {
         Some(word) => json!(word),
         // JSON has no infinity.
-        None => serde_json::from_str(&value.to_string()).unwrap_or_else(|_| json!(value.to_string())),
+        None => {
+            serde_json::from_str(&value.to_string()).unwrap_or_else(|_| json!(value.to_string()))
+        }
     };
     match &reading.values[..] {
         _ if !reading.valid => Value::Null,

@@ -29,7 +29,11 @@ pub fn outline(plan: &Loop) -> Run {
         workload: Workload::Control,
         cycle_ns: Some(plan.threads[0].period.0),
         simulated: simulated.map(|(name, _)| name.into()).collect(),
-        settings: [("loop".into(), plan.name.clone().into()), ("blocks".into(), plan.block_count().into())].into(),
+        settings: [
+            ("loop".into(), plan.name.clone().into()),
+            ("blocks".into(), plan.block_count().into()),
+        ]
+        .into(),
         ..Run::default()
     }
 }
@@ -68,7 +72,9 @@ impl LoopProbe {
     /// Takes in what has happened since the previous call.
     pub fn follow(&mut self) {
         // Until the loop has ended, since acknowledging does not bring the supervisor back.
-        if self.supervisor.as_ref().is_some_and(Supervisor::has_died) && self.panel.mode() == Mode::Armed {
+        if self.supervisor.as_ref().is_some_and(Supervisor::has_died)
+            && self.panel.mode() == Mode::Armed
+        {
             self.panel.raise("the supervisor process has died; start the loop again");
         }
         if let Some((recording, _)) = self.recording.as_ref().filter(|_| !self.recording_failed)
@@ -100,7 +106,10 @@ impl LoopProbe {
             run.set_counter("dropped_rows", tally.dropped);
             if has_ended {
                 let (rows, path) = (counted(tally.written, "row"), to.path.display());
-                self.panel.remark(Kind::Recording, format!("{rows} in {path}, {} dropped", tally.dropped));
+                self.panel.remark(
+                    Kind::Recording,
+                    format!("{rows} in {path}, {} dropped", tally.dropped),
+                );
             }
         }
         self.follow();
@@ -109,7 +118,8 @@ impl LoopProbe {
         run.set_counter("invalid_outputs", totals.invalid);
         totals.devices.iter().for_each(|(name, count)| run.set_counter(name, *count));
         run.events.clone_from(&self.events);
-        let excess = self.counts.iter().map(|(kind, count)| (*kind, count.saturating_sub(EVENTS_KEPT)));
+        let excess =
+            self.counts.iter().map(|(kind, count)| (*kind, count.saturating_sub(EVENTS_KEPT)));
         let dropped = excess.chain([("unlogged", totals.unlogged)]).filter(|(_, count)| *count > 0);
         run.events_dropped = dropped.map(|(kind, count)| (kind.into(), count)).collect();
         run.limitations.extend(self.limitations.iter().cloned());

@@ -23,7 +23,13 @@ impl Simulation {
     /// The run has counts and events, but no series, since nothing was timed.
     pub fn run(self) -> Result<Run, Problem> {
         let Self { panel, length, record, replay, interrupt } = self;
-        let launch = Launch { virtual_time: true, without_devices: replay.is_some(), record, interrupt, watch: None };
+        let launch = Launch {
+            virtual_time: true,
+            without_devices: replay.is_some(),
+            record,
+            interrupt,
+            watch: None,
+        };
         let (period, started) = (panel.plan().threads[0].period, store::now());
         let Started { mut runners, recording, .. } = panel.start(&launch)?;
         let mut probe = LoopProbe::new(&panel, recording.zip(launch.record));

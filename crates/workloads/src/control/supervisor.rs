@@ -55,7 +55,9 @@ impl Supervisor {
         channel.write_all(head.map(|number| (number as u64).to_ne_bytes()).as_flattened())?;
         channel.write_all(origin.text.as_bytes())?;
         let shared = watch.share()?;
-        for (part, descriptor) in [(0, shared.as_fd())].into_iter().chain(lent.iter().map(|it| (it.0, it.1.as_fd()))) {
+        for (part, descriptor) in
+            [(0, shared.as_fd())].into_iter().chain(lent.iter().map(|it| (it.0, it.1.as_fd())))
+        {
             handover::send(channel.as_fd(), &(part as u64).to_ne_bytes(), Some(descriptor))?;
         }
         channel.read_exact(&mut [0])?;
@@ -79,7 +81,8 @@ pub fn supervisor_main(arguments: &[OsString], registry: &Registry) -> ExitCode 
     // A service manager signals all processes at once, and this one must be the last to go.
     signal::block_in_this_thread();
     let _ = process::set_task_name("tactum-watch");
-    match supervise(Path::new(arguments.first().map_or("".as_ref(), OsString::as_os_str)), registry) {
+    match supervise(Path::new(arguments.first().map_or("".as_ref(), OsString::as_os_str)), registry)
+    {
         Ok(true) => return ExitCode::SUCCESS,
         Ok(false) => {}
         Err(error) => say(&format!("error: the supervisor cannot work: {error}")),
@@ -93,7 +96,8 @@ fn say(words: &str) {
 
 /// Whether the outputs are safe in the end.
 fn supervise(path: &Path, registry: &Registry) -> io::Result<bool> {
-    let (parent, mut channel) = (parent_id(), UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
+    let (parent, mut channel) =
+        (parent_id(), UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
     let mut head = [[0; 8]; 3];
     channel.read_exact(head.as_flattened_mut())?;
     let [cycle, length, lent] = head.map(u64::from_ne_bytes);
@@ -109,31 +113,38 @@ fn supervise(path: &Path, registry: &Registry) -> io::Result<bool> {
     }
     // It must get a CPU even from a loop that spins. It only ever runs for microseconds.
     let priorities = [99, sched::priority_limit()];
-    let _ = priorities.iter().find(|&&priority| sched::set_policy(Policy::Fifo { priority }).is_ok());
+    let _ =
+        priorities.iter().find(|&&priority| sched::set_policy(Policy::Fifo { priority }).is_ok());
     let _ = memory::lock_all(Bytes(16 << 20));
     channel.write_all(&[1])?;
 
-    let timeouts: Vec<_> = plan.threads.iter().map(|it| plan.policy.hang_timeout(it.period)).collect();
+    let timeouts: Vec<_> =
+        plan.threads.iter().map(|it| plan.policy.hang_timeout(it.period)).collect();
     let between_looks = timeouts.iter().min().copied().unwrap_or_default() / LOOKS;
     let mut seen = vec![(None, Nanos::ZERO); timeouts.len()];
     while process::readable([channel.as_fd()], between_looks.into())? == [false] {
         for (thread, (beats, silence)) in seen.iter_mut().enumerate() {
             let now = watch.beats(thread).filter(|beats| *beats > 0);
             let was_in_time = *silence < timeouts[thread];
-            *silence = if now.is_some() && now == *beats { *silence + between_looks } else { Nanos::ZERO };
+            *silence =
+                if now.is_some() && now == *beats { *silence + between_looks } else { Nanos::ZERO };
             *beats = now;
             if was_in_time && *silence >= timeouts[thread] {
                 watch.raise_alarm();
                 let (name, timeout) = (&plan.threads[thread].name, timeouts[thread]);
                 let outcome = match rescue.make_safe(&watch).is_empty() {
                     true => "the outputs are safe",
-                    false => process::kill_parent(parent).map(|()| "it is killed, to free its devices")?,
+                    false => process::kill_parent(parent)
+                        .map(|()| "it is killed, to free its devices")?,
                 };
-                say(&format!("supervisor: the thread {name} has run no cycle for {timeout}; {outcome}"));
+                say(&format!(
+                    "supervisor: the thread {name} has run no cycle for {timeout}; {outcome}"
+                ));
             }
         }
     }
-    Ok((0..timeouts.len()).all(|thread| watch.beats(thread).is_none()) || after_death(&rescue, &watch))
+    Ok((0..timeouts.len()).all(|thread| watch.beats(thread).is_none())
+        || after_death(&rescue, &watch))
 }
 
 fn receive(channel: &UnixStream) -> io::Result<(usize, OwnedFd)> {

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use tactum_config::closest;
+use tactum_control::file::Loop;
+use tactum_control::runtime::Panel;
 use tactum_control::{Registry, describe};
 use tactum_core::text;
 use tactum_core::units::counted;
@@ -13,7 +15,9 @@ use crate::cli::failure::{Failure, Outcome};
 use crate::cli::serve::ServeFlags;
 
 #[derive(Args)]
-#[command(after_help = "It touches no device. To see the graph: tactum check LOOP.yaml --graph | dot -Tsvg > loop.svg")]
+#[command(
+    after_help = "It touches no device. To see the graph: tactum check LOOP.yaml --graph | dot -Tsvg > loop.svg"
+)]
 pub struct Arguments {
     /// The loop file
     #[arg(value_name = "LOOP.yaml")]
@@ -40,13 +44,17 @@ pub struct Types {
 }
 
 pub fn run(arguments: Arguments, registry: &Registry) -> Result<Outcome, Failure> {
-    let plan = super::load(&arguments.file, registry, None, &mut ServeFlags::default())?;
+    let plan =
+        Loop::load(&arguments.file, registry, None).map_err(|found| super::refuse(&found))?;
+    let panel = Panel::new(plan, false, true);
+    super::check_servers(&panel, &mut ServeFlags::default())?;
+    let plan = panel.plan();
     console::print(&match arguments.graph {
-        Some(Graph::Dot) => describe::dot(&plan),
-        Some(Graph::Mermaid) => describe::mermaid(&plan),
+        Some(Graph::Dot) => describe::dot(plan),
+        Some(Graph::Mermaid) => describe::mermaid(plan),
         None => format!(
             "{}\n{}: no errors in {} and {}.\n",
-            describe::summary(&plan).join("\n"),
+            describe::summary(plan).join("\n"),
             text::printable(&arguments.file.display().to_string()),
             counted(plan.block_count() as u64, "block"),
             counted(plan.devices().count() as u64, "device"),
@@ -56,14 +64,20 @@ pub fn run(arguments: Arguments, registry: &Registry) -> Result<Outcome, Failure
 }
 
 pub fn types(Types { name, schema }: Types, registry: &Registry) -> Result<Outcome, Failure> {
-    let all = || registry.blocks().map(|it| it.schema()).chain(registry.devices().map(|it| it.schema()));
+    let all =
+        || registry.blocks().map(|it| it.schema()).chain(registry.devices().map(|it| it.schema()));
     console::print(&match name {
         None if schema => describe::json_schema(registry),
         None => describe::reference(registry),
         Some(name) => all().find(|it| it.name() == name).map(describe::page).ok_or_else(|| {
             let fix = closest(&name, all().map(|it| it.name()))
-                .map_or("`tactum blocks` lists them".into(), |meant| format!("did you mean `{meant}`?"));
-            Failure::bad_input(format!("there is no block or device `{}`", text::excerpt(&name)), fix)
+                .map_or("`tactum blocks` lists them".into(), |meant| {
+                    format!("did you mean `{meant}`?")
+                });
+            Failure::bad_input(
+                format!("there is no block or device `{}`", text::excerpt(&name)),
+                fix,
+            )
         })?,
     })?;
     Ok(Outcome::Done)

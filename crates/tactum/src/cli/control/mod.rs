@@ -8,28 +8,32 @@ mod simulate;
 use std::path::Path;
 
 use tactum_config::{Diagnostics, Severity};
-use tactum_control::Registry;
-use tactum_control::file::Loop;
-use tactum_core::Nanos;
+use tactum_control::runtime::Panel;
+use tactum_core::live::Live;
 use tactum_core::units::counted;
+use tactum_epics::ca::LiveSettings;
 
 use super::failure::Failure;
 use super::serve::ServeFlags;
 
-/// Reads a loop file, and adds what it says of servers to the flags that were not given.
-fn load(path: &Path, registry: &Registry, cycle: Option<Nanos>, serve: &mut ServeFlags) -> Result<Loop, Failure> {
-    let plan = Loop::load(path, registry, cycle).map_err(|found| refuse(&found))?;
-    let mut found = plan.warnings.clone();
+/// Adds what the file says of servers to the flags that were not given, and prints its warnings.
+fn check_servers(panel: &Panel, serve: &mut ServeFlags) -> Result<(), Failure> {
+    let plan = panel.plan();
+    let (mut found, folder) =
+        (plan.warnings.clone(), plan.origin().path.parent().unwrap_or(Path::new("")));
     let http = plan.serve.http.as_ref().and_then(|node| found.keep(node.parse()));
     serve.http = serve.http.or(http);
-    for node in [&plan.serve.epics, &plan.serve.corba].into_iter().flatten() {
-        found.push(node.place.warning("this build has no such server", "remove the line"));
+    serve.epics_settings =
+        plan.serve.epics.as_ref().and_then(|node| LiveSettings::read(node, folder, &mut found));
+    serve.epics_settings.iter().for_each(|settings| settings.check(panel.points(), &mut found));
+    if let Some(node) = &plan.serve.corba {
+        found.push(node.place.error("this build does not serve loops over CORBA", "remove it"));
     }
     let warnings = found.into_result().map_err(|found| refuse(&found))?;
     if !warnings.is_empty() {
         eprintln!("{warnings}\n");
     }
-    Ok(plan)
+    Ok(())
 }
 
 /// Prints the diagnostics as a compiler does, and sums them up.

@@ -11,7 +11,9 @@ use crate::cli::console;
 use crate::cli::failure::{Failure, Outcome};
 
 #[derive(Args)]
-#[command(after_help = "Exit status 1 means that a fault is latched, and 2 that the request was refused and changed nothing.")]
+#[command(
+    after_help = "Exit status 1 means that a fault is latched, and 2 that the request was refused and changed nothing."
+)]
 pub struct Arguments {
     #[command(subcommand)]
     action: Action,
@@ -56,43 +58,60 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub fn run(Arguments { action, name, socket, json }: Arguments) -> Result<Outcome, Failure> {
-    let command = |name: &str, value: &str| Request { set: vec![(name.into(), value.into())], get: None };
+    let command =
+        |name: &str, value: &str| Request { set: vec![(name.into(), value.into())], get: None };
     let request = match action {
         Action::Status => Request::default(),
         Action::Get { names } => Request { set: Vec::new(), get: Some(names) },
-        Action::Set { changes } => {
-            Request { get: Some(changes.iter().map(|(name, _)| name.clone()).collect()), set: changes }
-        }
+        Action::Set { changes } => Request {
+            get: Some(changes.iter().map(|(name, _)| name.clone()).collect()),
+            set: changes,
+        },
         Action::State { state } => command("loop.state", &state),
         Action::Arm => command("loop.armed", "true"),
         Action::Disarm => command("loop.armed", "false"),
         Action::Acknowledge => command("loop.acknowledge", "true"),
         Action::Trigger => command("loop.trigger", "true"),
     };
-    let path = socket.or(name.as_deref().map(operate::usual_socket)).map_or_else(only_socket, Ok)?;
+    let path =
+        socket.or(name.as_deref().map(operate::usual_socket)).map_or_else(only_socket, Ok)?;
     let answer = operate::ask(&path, &request).map_err(|error| {
         let cause = format!("no loop answers at {}: {error}", path.display());
         Failure::machine_cannot(cause, "check that it runs, and as this user")
     })?;
     let answer = answer.map_err(Failure::BadInput)?;
     console::print(&if json { as_json(&answer) } else { in_words(&answer) })?;
-    Ok(if answer.fault.is_some() && request.get.is_none() { Outcome::RequirementMissed } else { Outcome::Done })
+    Ok(if answer.fault.is_some() && request.get.is_none() {
+        Outcome::RequirementMissed
+    } else {
+        Outcome::Done
+    })
 }
 
 fn only_socket() -> Result<PathBuf, Failure> {
     match &operate::running_sockets()[..] {
         [only] => Ok(only.clone()),
-        [] => Err(Failure::machine_cannot("this user runs no loop", "start one with `tactum run`, or give its --socket")),
+        [] => Err(Failure::machine_cannot(
+            "this user runs no loop",
+            "start one with `tactum run`, or give its --socket",
+        )),
         several => {
             let paths: Vec<_> = several.iter().map(|path| path.display().to_string()).collect();
-            Err(Failure::bad_input(format!("several loops run: {}", paths.join(", ")), "choose with --name"))
+            Err(Failure::bad_input(
+                format!("several loops run: {}", paths.join(", ")),
+                "choose with --name",
+            ))
         }
     }
 }
 
 fn as_json(Answer { name, state, armed, fault, values }: &Answer) -> String {
-    let values: serde_json::Map<_, _> = values.iter().map(|it| (it.0.clone(), it.1.clone())).collect();
-    format!("{:#}\n", json!({ "name": name, "state": state, "armed": armed, "fault": fault, "values": values }))
+    let values: serde_json::Map<_, _> =
+        values.iter().map(|it| (it.0.clone(), it.1.clone())).collect();
+    format!(
+        "{:#}\n",
+        json!({ "name": name, "state": state, "armed": armed, "fault": fault, "values": values })
+    )
 }
 
 fn in_words(answer: &Answer) -> String {
@@ -104,8 +123,13 @@ fn in_words(answer: &Answer) -> String {
     };
     let mut lines: Vec<_> = answer.values.iter().map(line).collect();
     if lines.is_empty() {
-        let state = answer.state.as_ref().map(|state| format!("in state {state}, ")).unwrap_or_default();
-        lines.push(format!("{}: {state}{}", answer.name, if answer.armed { "armed" } else { "not armed" }));
+        let state =
+            answer.state.as_ref().map(|state| format!("in state {state}, ")).unwrap_or_default();
+        lines.push(format!(
+            "{}: {state}{}",
+            answer.name,
+            if answer.armed { "armed" } else { "not armed" }
+        ));
         lines.extend(answer.fault.as_ref().map(|cause| format!("FAULT: {cause}")));
     }
     lines.iter().map(|line| format!("{}\n", text::printable(line.trim_end()))).collect()

@@ -13,7 +13,7 @@ use tactum_rt::Length;
 use tactum_sys::signal::Interrupt;
 use tactum_workloads::control::{ControlJob, operate};
 
-use super::{load, refuse, simulate};
+use super::{check_servers, refuse, simulate};
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::flags::{self, CpuChoice};
 use crate::cli::measure::{Measure, MeasureFlags};
@@ -22,9 +22,11 @@ use crate::cli::measure::{Measure, MeasureFlags};
 const SUMMARY_LINES: usize = 40;
 
 #[derive(Args)]
-#[command(after_help = "It runs until it is stopped. --cycle and --priority replace those of the main \
+#[command(
+    after_help = "It runs until it is stopped. --cycle and --priority replace those of the main \
     thread, and --cpu gives its CPUs to the threads in turn. Exit status 1 also means that a fault \
-    was latched at the end.\n\nThis is not a functional-safety system.")]
+    was latched at the end.\n\nThis is not a functional-safety system."
+)]
 pub struct Arguments {
     /// The loop file
     #[arg(value_name = "LOOP.yaml")]
@@ -34,10 +36,10 @@ pub struct Arguments {
     arm: bool,
     /// Run in virtual time, as fast as possible and the same each time. No real device is touched
     /// [default length: 10s]
-    #[arg(long, conflicts_with_all = ["load", "budget", "http"])]
+    #[arg(long, conflicts_with_all = ["load", "budget", "http", "epics"])]
     simulate: bool,
     /// Simulate with the inputs, parameters and states of a recording, in place of all devices
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["load", "budget", "http"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["load", "budget", "http", "epics"])]
     replay: Option<PathBuf>,
     /// Write the signals to a .csv or .arrow file, a row each cycle
     #[arg(long, value_name = "FILE")]
@@ -54,17 +56,23 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments, registry: &Registry) -> Result<Outcome, Failure> {
     let record = record_to(&arguments)?;
-    let Arguments { file, arm, simulate, replay, parameters, socket, measure: mut flags, .. } = arguments;
+    let Arguments { file, arm, simulate, replay, parameters, socket, measure: mut flags, .. } =
+        arguments;
     let simulated = simulate || replay.is_some();
-    let plan = load(&file, registry, flags.run.cycle, &mut flags.serve)?;
-    let mut notes = describe::summary(&plan);
+    let plan = Loop::load(&file, registry, flags.run.cycle).map_err(|found| refuse(&found))?;
+    let mut panel = Panel::new(plan, arm, simulated);
+    check_servers(&panel, &mut flags.serve)?;
+    let mut notes = describe::summary(panel.plan());
     if notes.len() > SUMMARY_LINES {
         notes.splice(SUMMARY_LINES.., ["… `tactum check` prints all of it.".into()]);
     }
-    let mut panel = Panel::new(plan, arm, simulated);
     if let Some(path) = &parameters {
         let restored = panel.restore(path, !simulated).map_err(|found| refuse(&found))?;
-        notes.push(format!("{} restored from {}.", counted(restored as u64, "parameter"), path.display()));
+        notes.push(format!(
+            "{} restored from {}.",
+            counted(restored as u64, "parameter"),
+            path.display()
+        ));
     }
     let panel = Arc::new(panel);
     if simulated {
@@ -76,11 +84,15 @@ pub fn run(arguments: Arguments, registry: &Registry) -> Result<Outcome, Failure
     flags.threads.cpu = Some(CpuChoice::These(cpus.iter().copied().collect()));
     let mut measure = Measure::check(flags, "idle")?;
     if record.is_some() && measure.loads.len() > 1 {
-        return Err(Failure::bad_input("--record takes one run, but there are several loads", "give one --load"));
+        return Err(Failure::bad_input(
+            "--record takes one run, but there are several loads",
+            "give one --load",
+        ));
     }
     let (main, thread_flags) = (&plan.threads[0], &measure.flags.threads);
     let timing = thread_flags.timing(main.period, measure.length_or_open(main.period)?);
-    measure.threads.priority = thread_flags.priority.or(main.priority).unwrap_or(measure.threads.priority);
+    measure.threads.priority =
+        thread_flags.priority.or(main.priority).unwrap_or(measure.threads.priority);
     if plan.has_real_outputs() && !arm {
         notes.push("The outputs hold their safe values until --arm or `tactum loop arm`.".into());
     }
@@ -92,17 +104,22 @@ pub fn run(arguments: Arguments, registry: &Registry) -> Result<Outcome, Failure
         interrupt: interrupt()?,
         ..ControlJob::new(Arc::clone(&panel), measure.threads.clone(), timing)
     };
-    (measure.notes, measure.live) = (notes, Some(panel.clone()));
+    measure.notes = notes;
+    measure.live = Some(panel.clone());
     if timing.length != Length::Open {
         return measure.run_all(vec![Box::new(job)]);
     }
     let words = format!("{} runs on CPU {} until it is stopped.", plan.name, measure.threads.cpus);
-    measure.carry_out(&words, Some(1), |session, loads| session.run_all(loads, &mut [Box::new(job)]))
+    measure
+        .carry_out(&words, Some(1), |session, loads| session.run_all(loads, &mut [Box::new(job)]))
 }
 
 pub fn interrupt() -> Result<Interrupt, Failure> {
     Interrupt::from_signals().map_err(|error| {
-        Failure::machine_cannot(format!("cannot catch Ctrl-C: {error}"), "allow sigaction in the sandbox")
+        Failure::machine_cannot(
+            format!("cannot catch Ctrl-C: {error}"),
+            "allow sigaction in the sandbox",
+        )
     })
 }
 
@@ -111,7 +128,9 @@ fn record_to(arguments: &Arguments) -> Result<Option<RecordTo>, Failure> {
     let Some(path) = &arguments.record else { return Ok(None) };
     Format::of(path).map_err(|error| Failure::BadInput(error.to_string()))?;
     let (shown, replace) = (path.display(), arguments.measure.output.force);
-    let is_same = |other: &PathBuf| other.canonicalize().is_ok_and(|it| path.canonicalize().is_ok_and(|own| own == it));
+    let is_same = |other: &PathBuf| {
+        other.canonicalize().is_ok_and(|it| path.canonicalize().is_ok_and(|own| own == it))
+    };
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
     let (cause, fix) = if arguments.replay.as_ref().is_some_and(is_same) {
         (format!("{shown} is the recording that is replayed"), "record to another file")

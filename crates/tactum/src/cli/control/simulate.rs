@@ -29,7 +29,10 @@ pub fn run(
     notes: &[String],
 ) -> Result<Outcome, Failure> {
     let plan = panel.plan();
-    let replay = replay.map(|path| Replay::open(&panel, path)).transpose().map_err(|found| refuse(&found))?;
+    let replay = replay
+        .map(|path| Replay::open(&panel, path))
+        .transpose()
+        .map_err(|found| refuse(&found))?;
     let has_length = flags.run.duration.is_some() || flags.run.cycles.is_some();
     let length = match !has_length && (replay.is_some() || plan.ends_by_itself()) {
         true => Length::Open,
@@ -43,11 +46,14 @@ pub fn run(
         eprintln!("{warnings}");
     }
     for (name, _) in plan.devices().filter(|(_, simulated)| !simulated && replay.is_none()) {
-        console.line(&format!("warning: {name} is real, so it is left alone and supplies nothing valid"));
+        console.line(&format!(
+            "warning: {name} is real, so it is left alone and supplies nothing valid"
+        ));
     }
 
     let began = std::time::Instant::now();
-    let simulation = Simulation { panel, length, record, replay, interrupt: super::run::interrupt()? };
+    let simulation =
+        Simulation { panel, length, record, replay, interrupt: super::run::interrupt()? };
     let run = simulation.run().map_err(|problem| Failure::BadInput(problem.to_string()))?;
     for event in run.events.iter().take(EVENTS_SHOWN) {
         console.line(&format!("{:9.3} s  {}", Nanos(event.at_ns).as_secs_f64(), event.text));
@@ -60,7 +66,12 @@ pub fn run(
     deliver(run, flags.output.json, out, &mut console)
 }
 
-fn deliver(run: Run, json: bool, out: Option<OutDir>, console: &mut Console) -> Result<Outcome, Failure> {
+fn deliver(
+    run: Run,
+    json: bool,
+    out: Option<OutDir>,
+    console: &mut Console,
+) -> Result<Outcome, Failure> {
     let (machine, lost) = (Machine::live(), run.limitations.first().cloned());
     let host = facts::name(&machine);
     let mut result = ResultFile {
@@ -79,9 +90,14 @@ fn deliver(run: Run, json: bool, out: Option<OutDir>, console: &mut Console) -> 
     }
     if let Some(out) = out {
         let report = tactum_report::html(std::slice::from_ref(&result));
-        let written = out.write(store::REPORT_NAME, report.as_bytes()).and_then(|_| out.write_result(&result));
+        let written = out
+            .write(store::REPORT_NAME, report.as_bytes())
+            .and_then(|_| out.write_result(&result));
         let path = written.map_err(|error| {
-            Failure::machine_cannot(format!("cannot write to {}: {error}", out.path().display()), "make room there")
+            Failure::machine_cannot(
+                format!("cannot write to {}: {error}", out.path().display()),
+                "make room there",
+            )
         })?;
         console.line(&format!("Result: {}", path.display()));
     }

@@ -71,7 +71,8 @@ impl Service for Shared {
         loop {
             match messages::receive(&mut reader, LONGEST_QUERY) {
                 Err(error) if error.kind() == ErrorKind::FileTooLarge => {
-                    return self.refuse(stream, "the request is too long\nfix: send at most 64 KiB");
+                    return self
+                        .refuse(stream, "the request is too long\nfix: send at most 64 KiB");
                 }
                 query => messages::send(stream, &self.answer(&query?))?,
             }
