@@ -13,8 +13,8 @@ pub mod describe;
 mod device;
 mod devices;
 pub mod expression;
-pub mod marte;
 pub mod file;
+pub mod marte;
 pub mod plugin;
 pub mod runtime;
 

@@ -3,10 +3,9 @@
 //! A workload implements [`Job`]: it supplies one [`End`] per real-time thread. The [`Rig`] does
 //! the rest in the same way for all: threads, tracing, watching the host, and the common fields.
 
-mod epics_device;
-pub mod ioc;
 pub mod control;
 mod epics_device;
+pub mod ioc;
 mod job;
 mod measurement;
 pub mod pins;

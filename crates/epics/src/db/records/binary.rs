@@ -74,7 +74,8 @@ fn from_raw(record: &Record) {
     match record.kind {
         Bi => record.set_int(VAL, raw != 0),
         Mbbi if record.is(SDEF) => {
-            let state = (0..STATES).find(|state| record.int(STATE_VALUES + state) == i64::from(raw));
+            let state =
+                (0..STATES).find(|state| record.int(STATE_VALUES + state) == i64::from(raw));
             record.set_int(VAL, state.map_or(UNKNOWN_STATE, |state| state as u16));
         }
         Mbbi => record.set_int(VAL, raw as u16),
