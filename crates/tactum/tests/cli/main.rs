@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod causes;
+mod convert;
 mod guest;
 mod host_setup;
 mod ioc;
