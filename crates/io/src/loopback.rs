@@ -27,7 +27,7 @@ struct Wire {
     /// Bit 0 if falling edges are wanted, bit 1 if rising ones are.
     wanted: AtomicU8,
     edges: AtomicU64,
-    /// An edge's time, with the new level in place of its lowest bit.
+    /// An edge's time, shifted to make room for the new level in the lowest bit.
     slots: [AtomicI64; SLOTS as usize],
     /// Ringing costs a system call, which a listener that only polls is spared.
     listener_sleeps: AtomicBool,
@@ -72,7 +72,7 @@ impl Wire {
             return;
         }
         let count = self.edges.load(Relaxed);
-        let stamp = Clock::Monotonic.now().0 & !1 | i64::from(high);
+        let stamp = Clock::Monotonic.now().0 << 1 | i64::from(high);
         self.slots[(count % SLOTS) as usize].store(stamp, Release);
         self.edges.store(count + 1, SeqCst);
         if self.listener_sleeps.load(SeqCst) {
@@ -214,7 +214,7 @@ impl Interrupts for Edges {
             if count - oldest <= QUEUED_EDGES {
                 let lost = oldest - std::mem::replace(&mut self.taken, oldest + 1);
                 let active = (stamp & 1 == 1) == self.input.high_when_active;
-                return Ok(Some(Event { at: Some(Instant(stamp & !1)), active, lost }));
+                return Ok(Some(Event { at: Some(Instant(stamp >> 1)), active, lost }));
             }
         }
     }

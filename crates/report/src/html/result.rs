@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use tactum_core::text;
-use tactum_results::{Diagnosis, Finding, GroupOutcome, Host, ResultFile, Run, Standing, Study};
+use tactum_results::{
+    Diagnosis, Finding, GroupOutcome, Host, ResultFile, Run, Standing, Study, Workload,
+};
 
 use super::figures;
 use super::network;
@@ -17,6 +19,18 @@ use crate::tables::{
 const TERMS: &str = "Lateness runs from a deadline to the start of its work. Wakeup runs from the \
     planned to the actual wake-up, as cyclictest measures it: spinning can hide it from the \
     lateness, at a cost in CPU time. A missed cycle was skipped because its time had passed.";
+const PIN_TERMS: [(Workload, &str); 2] = [
+    (
+        Workload::Pulse,
+        "The period runs from one edge to the next, and jitter is its distance from the cycle. \
+         Drift is how far an edge is behind an ideal wave.",
+    ),
+    (
+        Workload::Irq,
+        "For an interrupt, lateness runs from the edge to the thread, the response from the edge to \
+         the answer, and missed are the edges that got no answer.",
+    ),
+];
 const READING_CHARTS: &str = "Counts are logarithmic, so that a single late sample shows. A \
     triangle marks the exact maximum. Charts of the same series share their time axis.";
 
@@ -30,6 +44,9 @@ pub fn part(result: &ResultFile) -> Part {
     if cyclic {
         overview = introduced(TERMS, overview);
     }
+    let present =
+        PIN_TERMS.iter().filter(|(kind, _)| result.runs.iter().any(|r| r.workload == *kind));
+    overview.extend(present.map(|(_, terms)| Block::Text((*terms).into())));
     overview.extend(table(runs::other_series(result, Times::WithUnit)));
     overview.extend(headed("Worst by CPU", table(runs::by_cpu(result))));
     let mut classes = table(traffic::frames(result));

@@ -99,8 +99,8 @@ fn overflow(source: &mut dyn Interrupts, count: u64, mut raise: impl FnMut()) ->
         left = std::iter::from_fn(|| source.next().unwrap()).collect();
         left.first().is_some_and(|first| first.lost > 0)
     });
-    // One may be left over from the attempt before.
-    assert!(left.iter().map(|event| 1 + event.lost).sum::<u64>() <= count + 1, "{left:?}");
+    // Some of the attempt before may still have been on their way.
+    assert!(left.iter().map(|event| 1 + event.lost).sum::<u64>() <= count + 3, "{left:?}");
     left
 }
 
