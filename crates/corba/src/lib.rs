@@ -9,6 +9,7 @@ pub mod exception;
 pub mod giop;
 pub mod ior;
 pub mod link;
+pub mod naming;
 pub mod priority;
 pub mod server;
 pub mod typecode;
