@@ -3,7 +3,7 @@
 use tactum_config::{Diagnostic, Place};
 use tactum_core::signal::ScalarType;
 
-use crate::assembly::{Layout, Links, Part, Read, Source};
+use crate::assembly::{Driven, Layout, Links, Part, Read, Source};
 use crate::gate::Gate;
 use crate::{Input, Output, Parameters, Problem, Safe, Shape};
 
@@ -134,7 +134,8 @@ impl<'a> Setup<'a> {
         }
     }
 
-    /// States the safe value of whatever this output drives directly, unless the file does.
+    /// States the safe value of whatever this output drives directly, unless the file does. A file may
+    /// not put a number in place of [`Safe::Follow`].
     pub fn safe(&mut self, output: Output, safe: Safe) {
         if let Some(signal) = self.signal_of(output) {
             self.layout.signals[signal].safe = Some(safe);
@@ -165,12 +166,11 @@ impl<'a> Setup<'a> {
             let fix = "to round and saturate it, write `{ from: SIGNAL, scale: 1 }`";
             self.clash(wire.problem(cause, fix));
         }
-        let stated = wire.signal.and_then(|signal| self.layout.signals[signal].safe.clone());
         let given = wire.safe.clone().or_else(|| self.part.safe.clone());
-        let safe = given.or(stated).unwrap_or(usual);
-        if let Err(cause) = fits(&safe, shape) {
-            self.clash(wire.problem(cause, "change `safe`"));
-        }
+        self.links
+            .driven
+            .push(Driven { place: wire.place.clone(), has_given_safe: given.is_some() });
+        let safe = given.unwrap_or(usual);
         let to = self.output(name, shape);
         let signals = (wire.signal, self.links.outputs[self.links.outputs.len() - 1]);
         self.links.gates.push(Gate { from: wire.input, signals, to, scale: wire.scale, safe });
@@ -214,20 +214,5 @@ impl<'a> Setup<'a> {
     fn signal_of(&self, output: Output) -> Option<usize> {
         let mut outputs = self.links.outputs.iter().copied();
         outputs.rfind(|&signal| self.layout.signals[signal].slot == output.0)
-    }
-}
-
-fn fits(safe: &Safe, shape: Shape) -> Result<(), String> {
-    let values = match safe {
-        Safe::Value(value) => std::slice::from_ref(value),
-        Safe::Values(values) if values.len() == shape.len => values,
-        Safe::Values(values) => {
-            return Err(format!("there are {} safe values for {shape}", values.len()));
-        }
-        Safe::Hold | Safe::Follow(_) => &[],
-    };
-    match values.iter().find(|value| shape.scalar_type.parse(&value.to_string()).is_err()) {
-        Some(value) => Err(format!("the safe value {value} does not fit {}", shape.scalar_type)),
-        None => Ok(()),
     }
 }

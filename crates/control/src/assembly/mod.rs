@@ -6,6 +6,7 @@
 mod layout;
 mod order;
 mod part;
+mod safe;
 mod wiring;
 
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 pub use layout::{Layout, Progress, Source};
 pub use order::after_needs;
 pub use part::{COMMON_KEYS, Part, Section, Surroundings, Type, check_name, lookup, position_of};
+pub use safe::Driven;
 use tactum_config::{Diagnostic, Diagnostics, Node, Place};
 use tactum_core::text;
 
@@ -29,6 +31,8 @@ pub struct Links {
     pub outputs: Vec<usize>,
     pub gathers: Vec<(Input, Output)>,
     pub gates: Vec<Gate>,
+    /// For each gate.
+    pub driven: Vec<Driven>,
     pub no_feedthrough: bool,
     pub has_update: bool,
     pub simulated: bool,
@@ -87,6 +91,7 @@ impl Assembly {
                     let fix = "look for a loop that makes an array longer each time round";
                     found.push(parts[0].place.error("the sizes of the signals do not settle", fix));
                 }
+                links.iter_mut().for_each(|links| safe::settle(&layout, links, found));
                 layout.forget_earlier_passes();
                 return Self { parts, layout, links, built };
             }

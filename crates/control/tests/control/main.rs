@@ -1,6 +1,7 @@
 //! The control crate, from outside.
 
 mod blocks;
+mod loops;
 mod marte;
 mod plugins;
 

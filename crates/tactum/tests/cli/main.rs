@@ -3,6 +3,7 @@
 mod bad_input;
 mod causes;
 mod convert;
+mod control;
 mod guest;
 mod host_setup;
 mod ioc;

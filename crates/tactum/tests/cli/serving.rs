@@ -5,12 +5,24 @@ use std::net::TcpListener;
 use std::process::Command;
 
 use serde_json::Value;
+use tactum_testkit::browser::Browser;
 use tactum_testkit::http::Client;
 use tactum_testkit::{eventually, need_root};
 
 use crate::support::{Place, Running, run};
 
 const GENTLY: &str = "--cycle 10ms --duration 100s --policy other --wait sleep --trace off";
+
+const LOOP: &str = "
+cycle: 1ms
+blocks:
+  target: { type: constant, value: 1.0 }
+  scaled: { type: gain, input: target, gain: 2.5 }
+  drive:  { type: pid, setpoint: scaled, measured: motor, kp: 2, ki: 40, limits: [-10, 10] }
+  motor:  { type: first-order, input: drive, time_constant: 50ms }
+serve:
+  http: 127.0.0.1:0
+";
 
 /// Also returns the address of the page, as it was printed.
 fn serve(command: &mut Command) -> (Running, Client, String) {
@@ -38,6 +50,39 @@ fn a_run_serves_its_timing_and_keeps_the_token_to_itself() {
     running.signal("INT");
     let output = running.finish().expect_status(0).stdout;
     assert!(![url, output, place.read("out/result.json")].concat().contains(secret));
+}
+
+#[test]
+fn chromium_tunes_a_loop_that_is_being_recorded() {
+    let place = Place::new();
+    place.write("loop.yaml", LOOP);
+    let arguments = "run loop.yaml --policy other --wait sleep --trace off --duration 300s";
+    let (mut running, client, url) =
+        serve(&mut place.command(&format!("{arguments} --record run.csv --out out")));
+    let Some(page) = Browser::open(&url) else { return };
+    page.wait_for_text("#plots", "motor2.5");
+    page.wait_for_text("#threads", "lateness");
+    page.wait_until("document.querySelectorAll('.block').length == 4 && $('.wire.back')");
+    assert_eq!((page.evaluate("location.hash"), page.complaints()), ("".into(), Vec::new()));
+
+    page.enter("input[aria-label='scaled.gain']", "4");
+    page.enter("input[aria-label='motor.time_constant']", "-1\n");
+    page.wait_for_text("#refusal", "Nothing was changed");
+    assert_eq!(reading(client, "scaled.gain")["value"], 2.5);
+    page.enter("input[aria-label='motor.time_constant']", "0.1\n");
+    page.wait_for_text("#plots", "motor4");
+    page.wait_for_text("#events", "scaled.gain");
+    assert_eq!(
+        client.get("/api/v1/traces?name=motor").json()["traces"]["motor"]["every_cycle"],
+        true
+    );
+    page.photograph("loop");
+
+    running.signal("INT");
+    running.finish().expect_status(0);
+    page.wait_for_text("#lost", "does not answer");
+    assert_eq!(place.stored("out")["runs"][0]["counters"]["allocations"], 0);
+    assert!(place.read("run.csv").lines().last().unwrap().contains(",4.0,"));
 }
 
 #[test]
