@@ -2,8 +2,8 @@
 
 mod bad_input;
 mod causes;
-mod convert;
 mod control;
+mod convert;
 mod guest;
 mod host_setup;
 mod ioc;

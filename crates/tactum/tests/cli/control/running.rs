@@ -85,7 +85,7 @@ fn a_full_disk_ends_the_recording_but_not_the_loop() {
     let mut running = start(&place, "--arm --record full.csv");
     eventually("the result says so", || {
         place.path("result/result.json").exists()
-            && place.read("result/result.json").contains("No space left")
+            && place.read("result/result.json").contains("the disk is full")
     });
     place.run("loop set level.value=10").expect_status(0);
     await_output(&place, "7");
