@@ -4,6 +4,7 @@ mod bad_input;
 mod causes;
 mod control;
 mod convert;
+mod channel_access;
 mod guest;
 mod host_setup;
 mod ioc;
