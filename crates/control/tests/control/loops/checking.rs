@@ -71,7 +71,7 @@ fn each_kind_of_clash_is_named() {
     }
     let output = |rest| {
         errors(
-            &format!("{parts}")
+            &parts
                 .replace("blocks:", &format!("  fan: {{ type: sysfs, path: x, {rest} }}\nblocks:")),
         )
     };
