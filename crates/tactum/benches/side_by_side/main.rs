@@ -4,6 +4,7 @@
 
 mod accounts;
 mod bare;
+mod channel_access;
 #[path = "../../tests/cli/namespace.rs"]
 mod namespace;
 mod pins;
@@ -40,6 +41,9 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("pins-irq", pins::irq),
     ("pins-short-cycle", pins::short_cycle),
     ("ports", ports::costs),
+    ("ca-reads", channel_access::reads),
+    ("ca-monitors", channel_access::monitors),
+    ("ca-clients", channel_access::clients),
     ("tsn-cost", tsn::cost),
     ("tsn-loss-packet", tsn::loss::<false>),
     ("tsn-loss-xdp", tsn::loss::<true>),

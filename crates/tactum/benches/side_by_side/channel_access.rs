@@ -1,0 +1,175 @@
+//! The Channel Access server beside `softIoc`, measured by base's own clients.
+
+use std::io::Write;
+use std::net::TcpStream;
+use std::process::Command;
+use std::time::Duration;
+
+use tactum_epics::ca::wire::{self, Header};
+use tactum_epics::ca::{Client, ClientConfig, Want};
+use tactum_testkit::epics::{Peer, Site};
+
+use crate::support::{Scores, TACTUM, figure, json, median, output, scratch};
+
+const ROUNDS: usize = 5;
+const DATABASE: &str = r#"
+record(ao, "value") { field(PREC, 3) }
+record(calc, "counter") { field(SCAN, ".1 second") field(CALC, "VAL+1") }
+"#;
+const LOOP: &str = "
+cycle: 100us
+blocks:
+  scaled: { type: gain, input: loop.time, gain: 0.1 }
+  drive:  { type: pid, setpoint: scaled, measured: motor, kp: 2, ki: 40, limits: [-10, 10] }
+  motor:  { type: first-order, input: drive, time_constant: 50ms }
+serve: { epics: { prefix: 'b:' } }
+";
+
+/// What `measure` finds for `softIoc` and for tactum, each started afresh: the medians.
+fn both<const N: usize>(
+    rounds: usize,
+    measure: impl Fn(&Site) -> Result<[f64; N], String>,
+) -> Result<[[f64; N]; 2], String> {
+    output(Command::new("caget").arg("-V"))?;
+    let folder = scratch()?;
+    let database = folder.path().join("x.db");
+    std::fs::write(&database, DATABASE).map_err(|error| error.to_string())?;
+    let mut found = [Vec::new(), Vec::new()];
+    for ours in (0..2 * rounds).map(|turn| turn % 2 == 1) {
+        let site = Site::new();
+        let _server = if ours {
+            let mut command = Command::new(TACTUM);
+            command.args("ioc --trace off --duration 60s -d x.db".split(' ')).current_dir(&folder);
+            let mut ioc = Peer::start(site.enter(&mut command));
+            ioc.await_line("Channel Access on");
+            ioc
+        } else {
+            site.soft_ioc(&["-d".as_ref(), &*database])
+        };
+        let figures = measure(&site)?;
+        println!("  {}: {figures:.0?} per second", if ours { "tactum " } else { "softIoc" });
+        found[usize::from(ours)].push(figures);
+    }
+    Ok(found.map(|rounds| {
+        std::array::from_fn(|column| median(rounds.iter().map(|round| round[column])))
+    }))
+}
+
+/// The number after the last of these words, which follow each other in the text.
+fn number_after(text: &str, words: &[&str]) -> Option<f64> {
+    let rest = words.iter().try_fold(text, |text, word| Some(text.split_once(word)?.1))?;
+    rest.split_whitespace().next()?.parse().ok()
+}
+
+pub fn reads(scores: &mut Scores) -> Result<(), String> {
+    const TESTS: [[&str; 2]; 4] = [
+        ["DBR_DOUBLE Test", "async get"],
+        ["DBR_STRING Test", "async get"],
+        ["DBR_DOUBLE Test", "synch get"],
+        ["DBR_DOUBLE Test", "async put"],
+    ];
+    let [theirs, ours] = both(3, |site| {
+        let printed = output(site.command("catime").args(["value", "5000"]))?;
+        Ok(TESTS.map(|[of, test]| {
+            1e6 / number_after(&printed, &[of, test, "Per Op,"]).unwrap_or(f64::NAN)
+        }))
+    })?;
+    for (column, what) in
+        ["reads of a double", "reads of a string", "reads one at a time"].iter().enumerate()
+    {
+        scores.judge(
+            &format!("{what} / softIoc's"),
+            ours[column] / theirs[column],
+            1.0..=f64::INFINITY,
+        );
+    }
+    println!("  writes / softIoc's: {:.2}", ours[3] / theirs[3]);
+    Ok(())
+}
+
+/// Three million updates a second are on offer, which is more than `caEventRate` can take.
+pub fn monitors(scores: &mut Scores) -> Result<(), String> {
+    let [[theirs], [ours]] = both(3, |site| {
+        let mut client =
+            Peer::start(site.command("stdbuf").args(["-oL", "caEventRate", "counter", "300000"]));
+        client.await_line("CA Event Rate");
+        let second = client.await_line("CA Event Rate").concat();
+        Ok([number_after(&second, &["current"]).ok_or(second)?])
+    })?;
+    scores.judge("monitor updates / softIoc's", ours / theirs, 1.0..=f64::INFINITY);
+    Ok(())
+}
+
+/// Asks for 26 MB a second and reads none of it.
+fn frozen_client(site: &Site) -> std::io::Result<TcpStream> {
+    let (mut stream, mut requests) = (TcpStream::connect(("127.0.0.1", site.port))?, Vec::new());
+    Header::version(None).write(&[], &mut requests);
+    wire::Command::CREATE_CHANNEL.with(1, 13).write_text("b:motor", &mut requests);
+    for id in 0..5000 {
+        let request = Header { data_type: 34, count: 1, ..wire::Command::EVENT_ADD.with(0, id) };
+        request.write(&1_u128.wrapping_shl(16).to_be_bytes(), &mut requests);
+    }
+    stream.write_all(&requests).map(|()| stream)
+}
+
+/// The p99 of lateness and of execution, in nanoseconds.
+fn loop_with(clients: usize) -> Result<[f64; 2], String> {
+    let (site, folder) = (Site::new(), scratch()?);
+    std::fs::write(folder.path().join("loop.yaml"), LOOP).map_err(|error| error.to_string())?;
+    let arguments = "run loop.yaml --cpu 1 --trace off --duration 4s --out out --socket socket";
+    let mut running = Peer::start(
+        site.enter(Command::new(TACTUM).args(arguments.split(' ')).current_dir(&folder)),
+    );
+    running.await_line("Channel Access on");
+    let config = ClientConfig::from_variables(&|name| site.variable(name))
+        .map_err(|error| error.to_string())?;
+    let connect = |_| {
+        let client = Client::start(config.clone()).map_err(|error| error.to_string())?;
+        Ok((
+            ["b:scaled", "b:drive", "b:motor"].map(|name| client.input(name, Want::Numbers, None)),
+            client,
+        ))
+    };
+    let mut lively: Vec<_> = (1..clients).map(connect).collect::<Result<_, String>>()?;
+    let mut inputs: Vec<_> = lively.iter_mut().flat_map(|(inputs, _)| inputs).collect();
+    tactum_testkit::eventually("all subscribe", || {
+        inputs.iter_mut().all(|input| input.latest().is_some())
+    });
+    let _frozen = (clients > 0)
+        .then(|| frozen_client(&site))
+        .transpose()
+        .map_err(|error| error.to_string())?;
+    std::thread::sleep(Duration::from_secs(2));
+    if !inputs.iter().all(|input| input.connected() && input.has_news()) {
+        return Err("a client got no updates".into());
+    }
+    running.child.wait().map_err(|error| error.to_string())?;
+    let result = std::fs::read_to_string(folder.path().join("out/result.json"))
+        .map_err(|error| error.to_string())?;
+    let run = &json(&result)?["runs"][0];
+    if run["realtime"] != true {
+        return Err(format!("not real-time: {}", run["limitations"]));
+    }
+    Ok(["lateness", "execution"].map(|series| figure(&run["series"][series]["p99_ns"])))
+}
+
+pub fn clients(scores: &mut Scores) -> Result<(), String> {
+    let round = |_| {
+        let [alone, watched] = [loop_with(0)?, loop_with(100)?];
+        println!(
+            "  p99 of lateness and execution in ns: alone {alone:?}, with 100 clients {watched:?}"
+        );
+        Ok([alone, watched])
+    };
+    let rounds: Vec<_> = (0..ROUNDS).map(round).collect::<Result<_, String>>()?;
+    for (column, series) in ["lateness", "execution"].iter().enumerate() {
+        let noise = rounds.iter().map(|[alone, _]| alone[column]).fold(0.0, f64::max);
+        let watched = median(rounds.iter().map(|[_, watched]| watched[column]));
+        scores.judge(
+            &format!("{series} p99 with clients / the highest without"),
+            watched / noise,
+            0.0..=1.0,
+        );
+    }
+    Ok(())
+}
