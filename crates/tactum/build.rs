@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-/// Crates that never run on a real-time thread. The command line counts among them.
-const ORDINARY: &str = "tactum_config tactum_host tactum_plans tactum_report tactum_results \
+/// Crates that never run on a real-time thread of the `tactum` command.
+const ORDINARY: &str = "tactum tactum_config tactum_host tactum_plans tactum_report tactum_results \
     tactum_serve tactum_sim anst* arrow_* axum* bytes chrono clap* flatbuffers flate2 flume \
     futures* http* hyper* jiff* matchit minijinja miniz_oxide mio prometheus_client roxmltree \
     rumqttc saphyr_parser schemars serde* socket2 strsim tokio* tower*";
@@ -43,13 +43,13 @@ fn main() {
 }
 
 fn linker_script() -> String {
-    let section = |name: &str, crates: &str, more: &str| {
+    let section = |name: &str, crates: &str| {
         let inputs = crates.split_whitespace().map(|name| format!("*/lib{name}-*.rlib:*(.text*) "));
         let inputs: String = inputs.collect();
-        format!("  .text.{name} : {ALIGNMENT} {{ {inputs}{more} . = {ALIGNMENT}; }}\n")
+        format!("  .text.{name} : {ALIGNMENT} {{ {inputs}. = {ALIGNMENT}; }}\n")
     };
-    let fields = FIELDS.map(|(name, crates)| section(&format!("field.{name}"), crates, ""));
-    let ordinary = section("ordinary", ORDINARY, ":*/tactum-*.o(.text*)");
+    let fields = FIELDS.map(|(name, crates)| section(&format!("field.{name}"), crates));
+    let ordinary = section("ordinary", ORDINARY);
     format!("SECTIONS {{\n{}{ordinary}}} INSERT AFTER .text;\n", fields.concat())
 }
 

@@ -2,9 +2,9 @@
 
 mod bad_input;
 mod causes;
+mod channel_access;
 mod control;
 mod convert;
-mod channel_access;
 mod guest;
 mod host_setup;
 mod ioc;
