@@ -9,8 +9,9 @@ use tactum_core::signal::Value;
 use super::link::{self, Written};
 use super::record::Record;
 use super::requests::{Action, Request};
+use super::schema::menus::Status;
 use super::schema::slots::*;
-use super::schema::{Field, OPERATOR, Role, Type};
+use super::schema::{FIXED, Field, OPERATOR, Role, Type};
 use super::shared::Shared;
 use super::{Database, number};
 use crate::ca::{
@@ -93,7 +94,7 @@ impl Opened {
         let (record, written) = (self.record(), Written::parse(text, role));
         // A client may not choose what a record reaches in the plant.
         let has_signal = record.link(self.field.slot).route == link::Route::Signal;
-        if record.is(DISP) || has_signal || self.field.is(super::schema::FIXED) {
+        if record.is(DISP) || has_signal || self.field.is(FIXED) {
             return None;
         }
         let mut wiring = self.shared.wiring();
@@ -142,10 +143,7 @@ impl Channel for Opened {
         let copy = self.copy();
         self.look(copy.as_deref().unwrap_or(record), into);
         if copy.is_none() {
-            into.alarm = Alarm {
-                status: super::schema::menus::Status::Read as u8,
-                severity: Severity::Invalid,
-            };
+            into.alarm = Alarm { status: Status::Read as u8, severity: Severity::Invalid };
         }
     }
 
@@ -184,7 +182,9 @@ impl Channel for Opened {
 
     fn access(&self) -> Access {
         let group = String::from_utf8_lossy(self.record().text(ASG, 29).as_bytes()).into_owned();
-        let writable = !self.field.is(super::schema::FIXED);
+        // ACKS and ACKT change only by acknowledgement. RTYP refuses each write by itself.
+        let is_fixed = self.field.is(FIXED) || matches!(self.field.slot, ACKS | ACKT);
+        let writable = !is_fixed || self.field.kind == Type::Rtyp;
         Access { group, level: u8::from(!self.field.is(OPERATOR)), writable }
     }
 }

@@ -108,7 +108,9 @@ impl Record {
     }
 
     fn own_metadata(&self, field: &Field, scans: &[String]) -> Metadata {
-        let limit = |slot, severity| match field.slot == VAL && self.is(severity) {
+        // EPICS shows the limits of these two even without a severity.
+        let is_wide = matches!(self.kind, Int64in | Int64out);
+        let limit = |slot, severity| match field.slot == VAL && (self.is(severity) || is_wide) {
             true => self.limit(slot),
             false => f64::NAN,
         };

@@ -27,7 +27,7 @@ use std::sync::Arc;
 use tactum_core::Nanos;
 
 pub use load::{Findings, Lack, Loaded, Loader};
-pub use plant::{Drivers, NoPlant, Plant, Problem, Routine, Signal};
+pub use plant::{Drivers, NoPlant, Plant, Problem, Routine, Signal, Wanted};
 pub use scan::{Moment, Scanner};
 
 use crate::ca::{Events, Kind, Provider, Snapshot, Values};

@@ -13,14 +13,22 @@ pub trait Drivers {
     /// The signal that a record with DTYP `Signal` names after `@`.
     fn signal(&mut self, address: &str, writes: bool) -> Result<Signal, Problem>;
 
-    /// A fresh instance of the routine that SNAM names, or `None` if there is none. `inputs` and
-    /// `outputs` are the most elements that each of A, B, … and of VALA, VALB, … can hold.
-    fn routine(
-        &mut self,
-        name: &str,
-        inputs: &[usize],
-        outputs: &[usize],
-    ) -> Option<Result<Box<dyn Routine>, Problem>>;
+    /// A fresh instance of a routine, or `None` if there is none of that name.
+    fn routine(&mut self, wanted: &Wanted<'_>) -> Option<Result<Box<dyn Routine>, Problem>>;
+}
+
+/// What a sub or aSub record asks for.
+pub struct Wanted<'a> {
+    /// SNAM
+    pub name: &'a str,
+    /// What `info(block, …)` says.
+    pub settings: &'a str,
+    /// Of the record's SCAN.
+    pub period: Option<Nanos>,
+    /// The most elements that each of A, B, … can hold.
+    pub inputs: &'a [usize],
+    /// The same for VAL, or for VALA, VALB, …
+    pub outputs: &'a [usize],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -57,12 +65,7 @@ impl Drivers for NoPlant {
         Err(("there are no signals".into(), "name the file that has them with --loop".into()))
     }
 
-    fn routine(
-        &mut self,
-        _: &str,
-        _: &[usize],
-        _: &[usize],
-    ) -> Option<Result<Box<dyn Routine>, Problem>> {
+    fn routine(&mut self, _: &Wanted<'_>) -> Option<Result<Box<dyn Routine>, Problem>> {
         None
     }
 }

@@ -82,7 +82,7 @@ impl Record {
                 _ => Kind::Enum,
             },
             Type::Link(_) => Kind::Text { size: LINK_SIZE },
-            Type::Message | Type::TypeName => Kind::Text { size: Text::SIZE },
+            Type::Message | Type::Rtyp => Kind::Text { size: Text::SIZE },
             Type::Name => Kind::Text { size: 61 },
         }
     }
@@ -147,7 +147,7 @@ impl Record {
                 return Some(Scalar::Number(Value::from_bits(number, self.bits(field.slot))));
             }
             (Type::Name, _) => Text::new(self.name.as_bytes()),
-            (Type::TypeName, _) => Text::new(self.kind.name().as_bytes()),
+            (Type::Rtyp, _) => Text::new(self.kind.name().as_bytes()),
             (Type::Message, _) => match MESSAGES.get(self.count(field.slot)) {
                 Some(message) => Text::new(message.as_bytes()),
                 None => short_text(b"field ".iter().copied().chain(self.bytes(field.slot, 8))),
@@ -199,12 +199,16 @@ impl Record {
             }
             _ => None,
         };
+        let is_long = matches!(data, Data::Sent(_, source) if source.kind == Type::LongText);
         match (field.kind, source) {
             (Type::Array { capacity, length, .. }, Some(bytes)) => {
                 (is_bytes(self.number_type(field)) && self.count(capacity) > 1).then_some(())?;
                 let count = (bytes.clone().count() + 1).min(self.count(capacity));
                 self.set_text(self.count(field.slot), count, bytes);
                 self.set_bits(length, count as u64);
+            }
+            (Type::Number(ScalarType::U8), Some(mut bytes)) if is_long => {
+                self.set_int(field.slot, bytes.next().unwrap_or(0));
             }
             (Type::LongText, Some(bytes)) => {
                 self.set_text(self.count(field.slot), self.count(SIZV), bytes)
@@ -243,6 +247,10 @@ impl Record {
             (0..self.words(field, count))
                 .for_each(|at| self.set_bits(first + at, from.bits(start + at)));
             return Some(());
+        }
+        // To a scalar, an empty string is zero.
+        if matches!(data, Data::Sent(..)) && data.get(0) == Some(Scalar::Text(Text::new(b""))) {
+            return None;
         }
         let mask = u64::MAX >> (64 - number.bits());
         for index in 0..count {

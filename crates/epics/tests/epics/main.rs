@@ -1,4 +1,5 @@
 mod ca;
+mod db;
 
 #[global_allocator]
 static ALLOCATOR: tactum_sys::allocator::CountingAllocator =

@@ -11,6 +11,7 @@ mod pins;
 mod ports;
 mod powerlink;
 mod powerlink_analyze;
+mod records;
 mod support;
 mod timer;
 mod tsn;
@@ -44,6 +45,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("ca-reads", channel_access::reads),
     ("ca-monitors", channel_access::monitors),
     ("ca-clients", channel_access::clients),
+    ("records-chain", records::chain),
+    ("records-loading", records::loading),
     ("tsn-cost", tsn::cost),
     ("tsn-loss-packet", tsn::loss::<false>),
     ("tsn-loss-xdp", tsn::loss::<true>),

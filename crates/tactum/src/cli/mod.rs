@@ -106,7 +106,7 @@ fn main(arguments: &[OsString], registry: &Registry) -> ExitCode {
         Command::Irq(arguments) => pins::irq::run(arguments),
         Command::Devices(arguments) => pins::devices::run(arguments),
         Command::Tsn(arguments) => tsn::run(arguments),
-        Command::Ioc(arguments) => ioc::run(arguments),
+        Command::Ioc(arguments) => ioc::run(arguments, registry),
         Command::Study(arguments) => study::run(arguments),
         Command::Audit(arguments) => audit::run(arguments),
         Command::Tune(arguments) => tune::run(arguments),

@@ -1,5 +1,6 @@
 //! A record database on the engine: one real-time thread for each of its scanners.
 
+mod block;
 mod routines;
 mod task;
 
@@ -13,7 +14,8 @@ use tactum_results::{Limitation, Run, Workload};
 use tactum_rt::{Length, Timing};
 
 use crate::{End, Job, ThreadOptions};
-pub use routines::{EXIT_DATABASE, Exit, Routines};
+pub use block::Dock;
+pub use routines::{EXIT_DATABASE, Exit, Surroundings};
 pub use task::moment;
 use task::{ScanProbe, ScanTask};
 
@@ -35,6 +37,8 @@ pub struct IocJob {
     scans: Vec<(Home, ScanThread)>,
     /// Ends the run when it is set.
     exit: Arc<AtomicBool>,
+    /// The loop that has the records' signals. Its threads come first, and it decides when a run ends.
+    pub control: Option<Box<dyn Job>>,
 }
 
 impl IocJob {
@@ -44,16 +48,20 @@ impl IocJob {
         exit: Arc<AtomicBool>,
     ) -> Self {
         let at_home = |(scanner, thread)| (Arc::new(Mutex::new(Some(scanner))), thread);
-        Self { scans: scans.into_iter().map(at_home).collect(), exit }
+        Self { scans: scans.into_iter().map(at_home).collect(), exit, control: None }
     }
 
     fn leader(&self) -> Option<&ScanThread> {
-        self.scans.iter().map(|(_, thread)| thread).min_by_key(|thread| thread.timing.period)
+        let scans = self.scans.iter().filter(|_| self.control.is_none());
+        scans.map(|(_, thread)| thread).min_by_key(|thread| thread.timing.period)
     }
 }
 
 impl Job for IocJob {
     fn outline(&self) -> Run {
+        if let Some(control) = &self.control {
+            return control.outline();
+        }
         let mut run = Run { workload: Workload::Control, ..Run::default() };
         if let Some(ScanThread { timing, .. }) = self.leader() {
             run.cycle_ns = Some(timing.period.0);
@@ -63,11 +71,15 @@ impl Job for IocJob {
     }
 
     fn duration(&self) -> Nanos {
+        if let Some(control) = &self.control {
+            return control.duration();
+        }
         self.leader()
             .map_or(Nanos::MAX, |leader| leader.timing.length.duration(leader.timing.period))
     }
 
     fn ends(&mut self) -> Result<Vec<End>, Limitation> {
+        let control = self.control.as_mut().map(|control| control.ends()).transpose()?;
         let end = |(home, thread): &(Home, ScanThread)| {
             let scanner =
                 home.lock().unwrap_or_else(PoisonError::into_inner).take().ok_or_else(|| {
@@ -86,6 +98,6 @@ impl Job for IocJob {
             let task = ScanTask::new(scanner, Arc::clone(home), processed, Arc::clone(&self.exit));
             Ok(End { leads, ..thread.options.end(thread.cpu, timing, task, probe) })
         };
-        self.scans.iter().map(end).collect()
+        control.into_iter().flatten().map(Ok).chain(self.scans.iter().map(end)).collect()
     }
 }

@@ -23,6 +23,10 @@ pub enum Statement {
         name: Word,
         value: Word,
     },
+    Info {
+        name: Word,
+        value: Word,
+    },
     /// Of the record named, or else of the present one.
     Alias {
         record: Option<Word>,
@@ -86,7 +90,9 @@ impl<'a> Parser<'a> {
             ("field", true) => {
                 self.pair().map(|(name, value)| Some(Statement::Field { name, value }))?
             }
-            ("info", true) => self.pair().map(|_| None)?,
+            ("info", true) => {
+                self.pair().map(|(name, value)| Some(Statement::Info { name, value }))?
+            }
             ("alias", true) => {
                 self.expect(b'(')?;
                 let alias = self.word("a name")?;

@@ -4,7 +4,7 @@ use tactum_core::text::excerpt;
 
 const NESTING_LIMIT: usize = 50;
 /// Of one line: its characters and the references that were followed for it.
-const WORK_LIMIT: usize = 16 << 20;
+const WORK_LIMIT: usize = 4 << 20;
 
 /// Definitions, of which the latest of a name counts. Values are kept as they were written.
 #[derive(Clone, Debug, Default)]

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use tactum_config::{Diagnostic, closest};
-use tactum_core::Bytes;
 use tactum_core::text::excerpt;
+use tactum_core::{Bytes, Nanos};
 
 use super::draft::{Draft, Entry, Pending};
 use super::{Findings, Loaded, Loader, partition};
 use crate::ca::AccessRules;
 use crate::db::link::{Named, Process, Written};
-use crate::db::plant::{Drivers, Signal};
+use crate::db::plant::{Drivers, Signal, Wanted};
 use crate::db::record::Record;
 use crate::db::scan::Subroutine;
 use crate::db::schema::RecordType::*;
@@ -151,7 +151,17 @@ impl Draft {
                 errors.push(place().warning(cause, "choose another SCAN, or use a CP link"));
             }
             match make_room(&mut entry.record, &mut arrays) {
-                Ok(()) => errors.extend(bind_routine(entry, id, drivers, &mut bindings)),
+                Ok(()) => {
+                    let settings = self.block_settings.get(&id).map_or("", String::as_str);
+                    let period = self.periods.get(entry.record.count(SCAN)).copied().flatten();
+                    errors.extend(bind_routine(
+                        entry,
+                        id,
+                        (settings, period),
+                        drivers,
+                        &mut bindings,
+                    ));
+                }
                 Err(cause) => {
                     errors.push(entry.spot.place("").error(cause, "give its arrays fewer elements"))
                 }
@@ -316,6 +326,7 @@ pub fn make_room(record: &mut Record, total: &mut u64) -> Result<(), String> {
 fn bind_routine(
     entry: &mut Entry,
     id: u32,
+    (settings, period): (&str, Option<Nanos>),
     drivers: &mut dyn Drivers,
     bindings: &mut Bindings,
 ) -> Option<Diagnostic> {
@@ -328,7 +339,7 @@ fn bind_routine(
         _ => return None,
     };
     let mut lack = |what: String| entry.lacks.push((SNAM, entry.spot.clone(), what));
-    let name = |slot| String::from_utf8_lossy(record.text(slot, 41).as_bytes()).into_owned();
+    let name = |slot| String::from_utf8_lossy(record.text(slot, 40).as_bytes()).into_owned();
     if record.kind == ASub && record.is(LFLG) {
         lack("the choice of a routine through SUBL".into());
     } else if record.is(INAM) {
@@ -336,7 +347,13 @@ fn bind_routine(
     } else if record.is(SNAM) {
         let buffers =
             |sizes: &[usize]| sizes.iter().map(|size| Vec::with_capacity(*size)).collect();
-        match drivers.routine(&name(SNAM), &inputs, &outputs) {
+        match drivers.routine(&Wanted {
+            name: &name(SNAM),
+            settings,
+            period,
+            inputs: &inputs,
+            outputs: &outputs,
+        }) {
             Some(Ok(code)) => {
                 bindings.routines.insert(
                     id,

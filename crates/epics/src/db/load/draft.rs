@@ -45,6 +45,7 @@ pub struct Draft {
     pub periods: Vec<Option<Nanos>>,
     /// The names of records that are not loaded, for what we lack.
     pub left_out: HashSet<Box<str>>,
+    pub block_settings: HashMap<u32, String>,
     pub found: Findings,
     /// The row or command that has the present file loaded.
     pub origin: Option<Spot>,
@@ -63,6 +64,7 @@ impl Default for Draft {
             scan_names: SCANS.iter().map(ToString::to_string).collect(),
             periods: SCANS.iter().map(|name| period(name)).collect(),
             left_out: HashSet::new(),
+            block_settings: HashMap::new(),
             found: Findings::default(),
             origin: None,
             current: None,
@@ -215,6 +217,14 @@ impl Draft {
         Ok(())
     }
 
+    /// All other items are for other programs.
+    pub fn set_info(&mut self, name: &Word, value: &Word) -> Checked<()> {
+        if let Some(id) = self.current.filter(|_| name.text == "block") {
+            self.block_settings.insert(id, value.defined()?.into());
+        }
+        Ok(())
+    }
+
     pub fn set_field(&mut self, name: &Word, value: Word) -> Checked<()> {
         let Some(id) = self.current else { return Ok(()) };
         let entry = &mut self.entries[id as usize];
@@ -278,7 +288,7 @@ impl Draft {
                     name.error(format!("a file cannot set this record's {}", field.name), fix)
                 );
             }
-            Type::Message | Type::Name | Type::TypeName => {
+            Type::Message | Type::Name | Type::Rtyp => {
                 return Err(
                     name.error(format!("{} cannot be set", field.name), "remove this field")
                 );

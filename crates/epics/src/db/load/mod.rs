@@ -164,6 +164,7 @@ fn parse(mut parser: Parser<'_>, draft: &mut Draft) -> Result<(), Diagnostic> {
         let done = match statement {
             Statement::Record { kind, name } => draft.begin_record(&kind, &name),
             Statement::Field { name, value } => draft.set_field(&name, value),
+            Statement::Info { name, value } => draft.set_info(&name, &value),
             Statement::Alias { record, alias } => draft.add_alias(record.as_ref(), &alias),
             Statement::Definition(word) => {
                 draft.lack(&word.spot, format!("the definition `{}`", word.text), None);

@@ -15,6 +15,8 @@ use crate::db::wiring;
 
 /// How deep records may process each other, forward links aside.
 pub const NESTING_LIMIT: usize = 10_000;
+/// The same on the plant's thread, whose stack is not ours to choose.
+const PLANT_NESTING: usize = 50;
 /// For links that clients add.
 const SPARE_NESTING: usize = 32;
 
@@ -101,5 +103,9 @@ pub fn divide(draft: &mut Draft, bindings: &Bindings, plant: Option<Nanos>) -> V
         shares[owner].nesting =
             shares[owner].nesting.max(nesting[group].min(NESTING_LIMIT) + SPARE_NESTING);
     }
+    shares
+        .iter_mut()
+        .filter(|share| share.has_plant)
+        .for_each(|share| share.nesting = PLANT_NESTING);
     shares
 }

@@ -144,8 +144,10 @@ impl<'a> Pass<'a> {
             record.set_bits(TIME, self.stamp);
             self.fetch_time(record, SIOL);
         }
-        if self.fetch(record, SIOL, simulated.unwrap_or(value.slot)) == Fetched::Failed {
-            return Input::Value(Fetched::Failed);
+        match self.fetch(record, SIOL, simulated.unwrap_or(value.slot)) {
+            Fetched::Failed => return Input::Value(Fetched::Failed),
+            Fetched::Nothing if record.kind == Waveform => record.set_int(NORD, 0),
+            _ => {}
         }
         record.set_int(UDF, false);
         match simulated.map(|slot| Data::Sent(record, record.schema.at(slot))) {
@@ -173,7 +175,12 @@ impl<'a> Pass<'a> {
             Mode::Simulated => {
                 self.send(record, SIOL, if record.int(SIMM) == SIMULATED { value } else { RVAL })
             }
-            Mode::Real if record.kind == Longout && !super::integer::is_due(record) => true,
+            Mode::Real if record.kind == Longout => {
+                let written = !super::integer::is_due(record) || self.send(record, OUT, VAL);
+                record.follow(PVAL, VAL);
+                record.set_int(PRIMED, true);
+                written
+            }
             Mode::Real if record.is(RAW) && has_states => {
                 let bits = Value::U32((record.bits(RVAL) & record.bits(MASK)) as u32);
                 self.write(record, OUT, Data::One(&Scalar::Number(bits)));

@@ -15,10 +15,7 @@ pub fn start(record: &Record) {
 /// Whether a longout's OOPT calls for a write in this pass.
 pub fn is_due(record: &Record) -> bool {
     let has_changed = record.int(VAL) != record.int(PVAL) || !record.is(PRIMED);
-    let is_due = is_time_to_write(record, !record.is(VAL), !record.is(PVAL), has_changed);
-    record.follow(PVAL, VAL);
-    record.set_int(PRIMED, true);
-    is_due
+    is_time_to_write(record, !record.is(VAL), !record.is(PVAL), has_changed)
 }
 
 impl<'a> Pass<'a> {

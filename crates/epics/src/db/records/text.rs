@@ -38,8 +38,7 @@ fn remember(record: &Record) -> bool {
 }
 
 pub fn start(record: &Record) {
-    remember(record);
-    if !record.is(UDF) {
+    if remember(record) {
         measure(record);
         record.follow(OLEN, LEN);
     }
@@ -59,9 +58,7 @@ impl<'a> Pass<'a> {
             Input::Value(Fetched::Value) if is_long(record) => measure(record),
             _ => {}
         }
-        if input == Input::Value(Fetched::Value) && !is_long(record)
-            || is_long(record) && input.outcome() == Outcome::Done
-        {
+        if input == Input::Value(Fetched::Value) && !is_long(record) {
             record.set_int(UDF, false);
         }
         self.post_text(record);

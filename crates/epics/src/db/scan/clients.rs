@@ -71,6 +71,7 @@ impl Pass<'_> {
                     && changing(record, || {
                         let stored = self.put(record, field, Data::Many(values));
                         if stored && record.is_processed_by(field) {
+                            record.set_int(PUTF, true);
                             self.process(record);
                         }
                         stored

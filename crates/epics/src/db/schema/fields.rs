@@ -86,7 +86,7 @@ impl Schema {
             _ => SOFT_DEVICES,
         };
         self.add("NAME", 0, Type::Name, FIXED);
-        self.add("RTYP", 0, Type::TypeName, FIXED);
+        self.add("RTYP", 0, Type::Rtyp, FIXED);
         add!(self,
             Type::Text(41), 0 => DESC; Type::Text(29), 0 => ASG; STRING, 0 => EVNT;
             Type::Scan, 0 => SCAN; Type::Menu(START), 0 => PINI; Type::Menu(PRIORITY), 0 => PRIO;

@@ -72,7 +72,8 @@ pub enum Type {
     Link(Role),
     Message,
     Name,
-    TypeName,
+    /// The name of the record type.
+    Rtyp,
 }
 
 /// A client's write processes a passive record.
@@ -130,7 +131,7 @@ impl Schema {
     fn add(&mut self, name: &str, slot: Slot, kind: Type, flags: u8) {
         let index = self.fields.len() as u16;
         self.reserve(slot + if let Type::Text(size) = kind { size.div_ceil(8) } else { 1 });
-        if !matches!(kind, Type::Name | Type::TypeName) {
+        if !matches!(kind, Type::Name | Type::Rtyp) {
             self.by_slot[slot] = Some(index);
         }
         self.by_name.insert(name.into(), index);

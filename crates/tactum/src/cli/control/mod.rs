@@ -17,7 +17,7 @@ use super::failure::Failure;
 use super::serve::ServeFlags;
 
 /// Adds what the file says of servers to the flags that were not given, and prints its warnings.
-fn check_servers(panel: &Panel, serve: &mut ServeFlags) -> Result<(), Failure> {
+pub fn check_servers(panel: &Panel, serve: &mut ServeFlags) -> Result<(), Failure> {
     let plan = panel.plan();
     let (mut found, folder) =
         (plan.warnings.clone(), plan.origin().path.parent().unwrap_or(Path::new("")));
@@ -37,7 +37,7 @@ fn check_servers(panel: &Panel, serve: &mut ServeFlags) -> Result<(), Failure> {
 }
 
 /// Prints the diagnostics as a compiler does, and sums them up.
-fn refuse(found: &Diagnostics) -> Failure {
+pub fn refuse(found: &Diagnostics) -> Failure {
     eprintln!("{found}\n");
     let errors = counted(found.count(Severity::Error) as u64, "error");
     Failure::BadInput(format!("{errors}; nothing was started"))

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use tactum_control::file::Thread;
 use tactum_core::{CpuSet, Nanos};
 use tactum_epics::db::period;
 use tactum_rt::{Timing, Wait};
@@ -51,11 +52,12 @@ pub fn scan_name(period: Option<Nanos>) -> String {
 }
 
 /// `periods` has the fastest scan first. Each gets the next CPU of `--cpu`, as far as they go, and
-/// the next lower priority.
+/// the next lower priority. `main` is a loop's main thread, and which of the scans it stands for.
 pub fn place(
     measure: &mut Measure,
     periods: &[Option<Nanos>],
     choices: &[ScanChoice],
+    main: Option<(&Thread, usize)>,
 ) -> Result<Vec<ScanThread>, Failure> {
     if let Some(stray) = choices.iter().find(|choice| !periods.contains(&choice.period)) {
         let names: Vec<_> = periods.iter().copied().map(scan_name).collect();
@@ -69,13 +71,18 @@ pub fn place(
     }
     let shortest =
         periods.iter().map(|period| period.unwrap_or(PASSIVE_CYCLE)).min().unwrap_or(PASSIVE_CYCLE);
-    let (length, cpus) =
-        (measure.length_or_open(shortest)?, measure.threads.cpus.iter().collect::<Vec<_>>());
+    let (length, cpus) = (
+        measure.length_or_open(main.map_or(shortest, |(main, _)| main.period))?,
+        measure.threads.cpus.iter().collect::<Vec<_>>(),
+    );
     let mut threads: Vec<ScanThread> = Vec::new();
     for (rank, period) in periods.iter().enumerate() {
         let chosen = || choices.iter().rev().filter(|choice| choice.period == *period);
-        let cpu = chosen().find_map(|choice| choice.cpu).unwrap_or(cpus[rank.min(cpus.len() - 1)]);
-        flags::choose_cpus(Some(&CpuChoice::These(CpuSet::one(cpu))), &measure.cpus)?;
+        let (flags, main) =
+            (&measure.flags.threads, main.filter(|(_, at)| *at == rank).map(|(main, _)| main));
+        let in_file = main.and_then(|main| main.cpu.as_ref()).filter(|_| flags.cpu.is_none());
+        let usual = in_file.map_or(cpus[rank.min(cpus.len() - 1)], |(cpu, _)| *cpu);
+        let cpu = chosen().find_map(|choice| choice.cpu).unwrap_or(usual);
         if threads.iter().any(|faster| faster.cpu == cpu && faster.timing.wait == Wait::Spin) {
             return Err(Failure::bad_input(
                 format!("with --wait spin the fastest scan keeps CPU {cpu} from the others"),
@@ -83,7 +90,9 @@ pub fn place(
             ));
         }
         let mut options = measure.threads.clone();
-        let usual = options.priority.saturating_sub(rank as u8).max(1);
+        let in_file = main.and_then(|main| main.priority).filter(|_| flags.priority.is_none());
+        let above = threads.last().map(|faster| faster.options.priority.saturating_sub(1).max(1));
+        let usual = in_file.or(above).unwrap_or(options.priority);
         options.priority = chosen().find_map(|choice| choice.priority).unwrap_or(usual);
         options.budget = options.budget.filter(|_| period.is_some() || periods.len() == 1);
         let timing = measure.flags.threads.timing(period.unwrap_or(PASSIVE_CYCLE), length);
@@ -95,7 +104,14 @@ pub fn place(
             timing: Timing { wait, work: Some(Nanos::ZERO), ..timing },
         });
     }
-    measure.threads.cpus = threads.iter().map(|thread| thread.cpu).collect();
-    flags::refuse_occupied(&measure.threads.cpus)?;
+    measure.threads.cpus = CpuSet::one(threads[0].cpu);
+    claim(measure, threads.iter().map(|thread| thread.cpu))?;
     Ok(threads)
+}
+
+/// Adds to the real-time CPUs, if this machine has them free.
+pub fn claim(measure: &mut Measure, cpus: impl Iterator<Item = usize>) -> Result<(), Failure> {
+    let all = CpuChoice::These(cpus.chain(measure.threads.cpus.iter()).collect());
+    measure.threads.cpus = flags::choose_cpus(Some(&all), &measure.cpus)?;
+    flags::refuse_occupied(&measure.threads.cpus)
 }

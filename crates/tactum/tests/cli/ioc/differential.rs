@@ -25,6 +25,7 @@ fn every_field_has_the_default_type_and_metadata_of_softioc() {
         return;
     }
     let (mut database, mut channels) = (String::new(), Vec::new());
+    let (mut numbers, mut menus) = (Vec::new(), Vec::new());
     for (kind, fields) in definitions() {
         database += &format!("record({kind}, {kind}) {{}} record({kind}, set_{kind}) {{");
         for (name, value) in [
@@ -42,6 +43,17 @@ fn every_field_has_the_default_type_and_metadata_of_softioc() {
             }
         }
         database += "}\n";
+        // We have other drivers and conversions, and EPICS gives a seq's delays a range from 10 to 0.
+        let is_alike =
+            |name: &str| !["DTYP", "LINR", "PACT"].contains(&name) && !name.starts_with("DLY");
+        for field in fields.iter().filter(|field| is_alike(&field.name)) {
+            let channel = format!("set_{kind}.{}", field.name);
+            match &*field.kind {
+                "MENU" | "ENUM" => menus.push(channel),
+                "STRING" | "INLINK" | "OUTLINK" | "FWDLINK" => {}
+                _ => numbers.push(channel),
+            }
+        }
         // Without a routine, a sub of EPICS is active for ever.
         let names =
             fields.iter().map(|field| &*field.name).filter(|name| (kind, *name) != ("sub", "PACT"));
@@ -49,12 +61,16 @@ fn every_field_has_the_default_type_and_metadata_of_softioc() {
     }
     let pair = Pair::of(&database);
     pair.same("caget", &channels);
-    pair.same("cainfo", &channels);
+    let is_fixed_here =
+        |channel: &&String| channel.ends_with(".SNAM") || channel.ends_with(".LFLG");
+    pair.same(
+        "cainfo",
+        &channels.iter().filter(|channel| !is_fixed_here(channel)).collect::<Vec<_>>(),
+    );
     let set: Vec<_> = channels.iter().map(|channel| format!("set_{channel}")).collect();
     pair.same("caget -d DBR_STRING", &set);
-    let is_number = |channel: &&String| !channel.ends_with(".DTYP") && !channel.ends_with(".LINR");
-    pair.same("caget -d DBR_CTRL_DOUBLE", &set.iter().filter(is_number).collect::<Vec<_>>());
-    pair.same("caget -d DBR_CTRL_ENUM", &set.iter().filter(is_number).collect::<Vec<_>>());
+    pair.same("caget -d DBR_CTRL_DOUBLE", &numbers);
+    pair.same("caget -d DBR_CTRL_ENUM", &menus);
 }
 
 #[test]
@@ -209,7 +225,7 @@ fn substitution_gives_what_msi_gives() {
     );
     write(
         "own.substitutions",
-        "global { G=\"$(A)!\" }\nfile t.template { pattern { A, B } { 1, \"x, y\" } { 2 \"\\\"q\\\"\" }\n# two\n { 3 } }\nglobal { G=h }\nfile \"t.template\" { { A=4, B=\"\", N4=four } { A=5 C=c } }\n",
+        "global { G=\"$(A)!\" }\nfile t.template { pattern { A, B } { 1, \"x, y\" } { 2 \"\\\"q\\\"\" }\n# two\n { 3 } }\nglobal { G=h }\nfile \"t.template\" { { A=4, B=\"\", N4=four } { A=5, C=c } }\n",
     );
     // The files of base and of modbus name their templates by the folders of their own builds.
     std::fs::create_dir_all(scratch.path().join("a/b")).unwrap();

@@ -3,3 +3,4 @@
 mod differential;
 mod pair;
 mod random;
+mod running;

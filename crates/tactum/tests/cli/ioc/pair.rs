@@ -86,7 +86,8 @@ impl Pair {
         let mut subject = "";
         let mut differences = Vec::new();
         for (theirs, ours) in theirs.iter().zip(ours) {
-            subject = if theirs.contains(' ') { subject } else { theirs };
+            subject =
+                if theirs.contains(' ') && !theirs.contains(".CALC ") { subject } else { theirs };
             if theirs != ours {
                 differences.push(format!("{subject} softIoc: {theirs}  |  tactum: {ours}"));
             }
@@ -128,6 +129,15 @@ impl Pair {
 
     pub fn await_value(&self, channel: &str, value: &str) {
         self.iocs.iter().for_each(|ioc| ioc.await_value(channel, value));
+    }
+
+    /// Waits until all the channels are zero, twice in a row: a record is at rest for a moment
+    /// before it is processed once more.
+    pub fn await_rest(&self, channels: &[String]) {
+        let words: Vec<_> = ["-t"].into_iter().chain(channels.iter().map(String::as_str)).collect();
+        let rests =
+            |ioc: &Ioc| ioc.site.run("caget", &words).lines().all(|line| line.trim() == "0");
+        eventually("the records rest", || self.iocs.iter().chain(&self.iocs).all(rests));
     }
 
     /// Compares each channel's updates during `work`. The database needs a `longout` named `end`.

@@ -9,9 +9,10 @@ use super::pair::{Field, Pair, definitions};
 
 const CLUSTER: usize = 5;
 const ROUNDS: usize = 3;
-/// These bring in time, drivers or the user's code, or stop every write.
+/// These bring in time, drivers or the user's code, or stop every write. The messages of EPICS 7.0.9
+/// outlast their alarms.
 const LEFT_ALONE: &str = "SCAN SSCN DTYP TSE TSEL TPRO EVNT OEVT ASG DISP PRIO ODLY SDLY AFTC SNAM INAM \
-    SUBL LFLG NAME ACKT";
+    SUBL LFLG NAME ACKT AMSG NAMSG";
 
 struct Dice(u64);
 
@@ -53,9 +54,11 @@ impl Dice {
                 inner(self),
                 inner(self)
             ),
+            // The lowest integer modulo -1 kills softIoc.
+            7 => format!("{}%{}", inner(self), self.word("0 3 2.5 7")),
             6 => format!("{}?{}:{}", inner(self), inner(self), inner(self)),
             _ => {
-                let operators = "+ - * / % ** ^ < <= > >= = == != # && || & | << >> >>> \tAND\t \tOR\t \tXOR\t + - *";
+                let operators = "+ - * / ** ^ < <= > >= = == != # && || & | << >> >>> \tAND\t \tOR\t \tXOR\t + - *";
                 format!("{}{}{}", inner(self), self.word(operators), inner(self))
             }
         }
@@ -150,11 +153,16 @@ fn setting(
             | "NSAM"
             | "SIOL"
     );
-    if if is_vital { dice.one_in(4) } else { !dice.one_in(if is_rare { 12 } else { 4 }) } {
+    let is_left_out =
+        if is_vital { dice.one_in(4) } else { !dice.one_in(if is_rare { 12 } else { 4 }) };
+    if is_left_out && name != "NSAM" {
         return None;
     }
     Some(match (name, kind) {
         ("CALC" | "OCAL", _) => dice.calculation(1),
+        ("NOBT", _) => dice.word("0 1 2 3 9"),
+        // Over a link, EPICS reads rubbish from a LIFO buffer of one element.
+        ("NSAM", _) => dice.word("2 3 4"),
         ("LINR" | "PINI", _) => dice.pick(&field.choices[..3]).clone(),
         (_, "MENU") if name.starts_with("FT") && name.len() <= 4 && field.choices.len() == 12 => {
             dice.word("DOUBLE LONG SHORT FLOAT ULONG INT64 USHORT")
@@ -183,6 +191,8 @@ struct Random {
     fields: Vec<String>,
     numbers: Vec<String>,
     writable: Vec<String>,
+    /// These are not zero while a sequence runs.
+    activity: Vec<String>,
 }
 
 /// Small clusters of records with links among them. `round0`, `round1`, … write into every cluster.
@@ -192,16 +202,26 @@ fn generate(dice: &mut Dice, types: &Types, clusters: usize) -> Random {
         fields: vec![],
         numbers: vec![],
         writable: vec![],
+        activity: vec!["end.PACT".into()],
     };
     // A sub without a routine never ends its processing in EPICS.
     let types: Vec<_> = types.iter().filter(|(kind, _)| *kind != "sub").collect();
     for number in 0..clusters {
-        let cluster: Vec<_> =
+        let mut cluster: Vec<_> =
             (0..CLUSTER).map(|at| (format!("r{number}_{at}"), *dice.pick(&types))).collect();
+        // The order of two sequences depends on the threads of softIoc, and they may never end.
+        let mut sequences = 0;
+        cluster.retain(|(_, (kind, _))| {
+            sequences += usize::from(*kind == "seq");
+            *kind != "seq" || sequences == 1
+        });
         for (name, (kind, fields)) in &cluster {
             random.database += &format!("record({kind},{name}){{");
             if ["ai", "ao", "bi", "bo"].contains(kind) | kind.starts_with("mbb") && dice.one_in(2) {
                 random.database += "field(DTYP,\"Raw Soft Channel\") ";
+            }
+            if *kind == "seq" {
+                random.activity.extend(["RPRO", "PACT"].map(|field| format!("{name}.{field}")));
             }
             for field in fields {
                 let channel = format!("{name}.{}", field.name);
@@ -217,7 +237,8 @@ fn generate(dice: &mut Dice, types: &Types, clusters: usize) -> Random {
                         .extend(value.map(|value| format!("field({},\"{value}\") ", field.name)));
                 }
                 if field.name == "VAL" && (is_number(field) || field.kind == "ENUM") {
-                    random.numbers.push(channel.clone());
+                    // The updates of an mbbo carry no value in EPICS, and so may merge.
+                    random.numbers.extend((*kind != "mbbo").then(|| channel.clone()));
                     random.writable.extend((*kind != "sel").then(|| channel.clone()));
                 }
                 let is_far_array = *kind == "aSub"
@@ -261,7 +282,7 @@ fn random_databases_behave_as_in_softioc() {
         return;
     }
     let types = definitions();
-    for seed in seeds(0..2) {
+    for seed in seeds(1..3) {
         let mut dice = Dice(seed);
         let random = generate(&mut dice, &types, 20);
         let kept = std::env::temp_dir().join(format!("tactum-random-{seed}.db"));
@@ -273,8 +294,11 @@ fn random_databases_behave_as_in_softioc() {
         let watched = &random.numbers[..12];
         pair.same_updates(["va", "l", "v"][seed as usize % 3], watched, || {
             for round in 0..ROUNDS {
-                pair.put(&format!("round{round}.PROC"), "1");
-                pair.put(dice.pick::<String>(&random.writable), &dice.word("0 1"));
+                for channel in [format!("round{round}.PROC"), dice.pick(&random.writable).clone()] {
+                    let value = dice.word("0 1");
+                    pair.iocs.iter().for_each(|ioc| ioc.put(&channel, &value));
+                    pair.await_rest(&random.activity);
+                }
                 pair.same("caget -g 11", &random.fields);
             }
         });

@@ -1,0 +1,124 @@
+//! Record databases beside `softIoc`: the time to process a record, and to load many.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use tactum_testkit::epics::{Peer, Site};
+
+use crate::support::{Scores, TACTUM, median, output, scratch};
+
+const CHAIN: usize = 1000;
+
+/// The medians of what `measure` finds for `softIoc` and for tactum. It is told how long the IOC
+/// took until it served.
+fn both<const N: usize>(
+    database: &str,
+    rounds: usize,
+    measure: impl Fn(&Site, &Path, Duration) -> Result<[f64; N], String>,
+) -> Result<[[f64; N]; 2], String> {
+    output(Command::new("caget").arg("-V"))?;
+    let folder = scratch()?;
+    let file = folder.path().join("x.db");
+    std::fs::write(&file, database).map_err(|error| error.to_string())?;
+    let mut found = [Vec::new(), Vec::new()];
+    for ours in (0..2 * rounds).map(|turn| turn % 2 == 1) {
+        let (site, started) = (Site::new(), Instant::now());
+        let ioc = if ours {
+            let mut command = Command::new(TACTUM);
+            command.args("ioc --trace off --wait sleep --duration 60s -d x.db".split(' '));
+            let mut ioc = Peer::start(site.enter(command.current_dir(&folder)));
+            ioc.await_line("Channel Access on");
+            ioc
+        } else {
+            site.soft_ioc(&["-d".as_ref(), &*file])
+        };
+        let (took, process) = (started.elapsed(), format!("/proc/{}", ioc.child.id()));
+        std::thread::sleep(Duration::from_millis(500));
+        found[usize::from(ours)].push(measure(&site, Path::new(&process), took)?);
+    }
+    Ok(found.map(|rounds| {
+        std::array::from_fn(|column| median(rounds.iter().map(|round| round[column])))
+    }))
+}
+
+fn number(text: &str) -> Result<f64, String> {
+    text.split_whitespace()
+        .next()
+        .and_then(|word| word.parse().ok())
+        .ok_or(format!("no number in `{text}`"))
+}
+
+/// Of all threads, in nanoseconds.
+fn cpu_time(process: &Path) -> Result<f64, String> {
+    let threads = std::fs::read_dir(process.join("task")).map_err(|error| error.to_string())?;
+    let read =
+        |thread: std::fs::DirEntry| std::fs::read_to_string(thread.path().join("schedstat")).ok();
+    threads.flatten().filter_map(read).map(|text| number(&text)).sum()
+}
+
+/// Each record reads the one before it and has a forward link to the next. Two fanouts run the
+/// chain 128 times in each scan, and the whole process's CPU time is charged to the records.
+pub fn chain(scores: &mut Scores) -> Result<(), String> {
+    let links = |count, to: &str| {
+        (0..count).map(|link| format!("field(LNK{link:X}, {to})")).collect::<String>()
+    };
+    let mut database = format!(
+        "record(fanout, outer) {{ field(SCAN, \".1 second\") {} }} record(fanout, inner) {{ {} }}\n",
+        links(8, "inner"),
+        links(16, "r0")
+    );
+    for at in 0..CHAIN {
+        let next = if at + 1 < CHAIN { format!("field(FLNK, r{})", at + 1) } else { String::new() };
+        let before = at.saturating_sub(1);
+        database += &format!(
+            "record(calc, r{at}) {{ field(INPA, r{before}) field(CALC, \"A+1\") {next} }}\n"
+        );
+    }
+    let [[theirs], [ours]] = both(&database, 3, |site, process, _| {
+        let look = || {
+            Ok::<_, String>((number(&site.run("caget", &["-t", "-f0", "r0"]))?, cpu_time(process)?))
+        };
+        let before = look()?;
+        std::thread::sleep(Duration::from_secs(3));
+        let after = look()?;
+        Ok([(after.1 - before.1) / (after.0 - before.0) / CHAIN as f64])
+    })?;
+    println!("  per record: softIoc {theirs:.1} ns, tactum {ours:.1} ns");
+    scores.judge("time per calc record, over softIoc's", ours / theirs, 0.0..=0.25);
+    Ok(())
+}
+
+/// Equal numbers of ai, calc, ao and bi records, linked in fours.
+pub fn loading(scores: &mut Scores) -> Result<(), String> {
+    let group = |n| {
+        format!(
+            "record(ai, \"plant:cell{n}:in\") {{\n field(DESC, \"Input {n}\")\n field(EGU, \"mm\")\n field(HIGH, \"5\")\n field(HSV, \"MINOR\")\n field(FLNK, \"plant:cell{n}:sum\")\n}}\n\
+             record(calc, \"plant:cell{n}:sum\") {{\n field(INPA, \"plant:cell{n}:in MS\")\n field(CALC, \"A*2+1\")\n field(FLNK, \"plant:cell{n}:out\")\n}}\n\
+             record(ao, \"plant:cell{n}:out\") {{\n field(OMSL, \"closed_loop\")\n field(DOL, \"plant:cell{n}:sum\")\n}}\n\
+             record(bi, \"plant:cell{n}:on\") {{\n field(INP, \"plant:cell{n}:out\")\n field(ZNAM, \"Off\")\n field(ONAM, \"On\")\n}}\n"
+        )
+    };
+    let load = |records: usize| {
+        let found =
+            both(&(0..records / 4).map(group).collect::<String>(), 3, |_, process, took| {
+                let status = std::fs::read_to_string(process.join("status"))
+                    .map_err(|error| error.to_string())?;
+                Ok([
+                    took.as_secs_f64(),
+                    number(status.split_once("VmHWM:").unwrap_or_default().1)? / 1024.0,
+                ])
+            })?;
+        println!(
+            "  {records} records, seconds and peak MiB: softIoc {:.2?}, tactum {:.2?}",
+            found[0], found[1]
+        );
+        Ok::<_, String>(found)
+    };
+    let ([_, quarter], [theirs, ours]) = (load(25_000)?, load(100_000)?);
+    scores.judge("time to serve 100,000 records, over softIoc's", ours[0] / theirs[0], 0.0..=1.0);
+    scores.judge("peak memory, over softIoc's", ours[1] / theirs[1], 0.0..=1.0);
+    scores.judge("time for four times the records", ours[0] / quarter[0], 0.0..=5.0);
+    scores.judge("memory for four times the records", ours[1] / quarter[1], 0.0..=4.0);
+    Ok(())
+}

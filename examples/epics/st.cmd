@@ -1,0 +1,5 @@
+# tactum ioc examples/epics/st.cmd
+epicsEnvSet("SITE", "demo:")
+dbLoadTemplate("tanks.substitutions", "SITE=$(SITE)")
+iocInit
+dbpf("$(SITE)west:setpoint", "60")
