@@ -5,6 +5,7 @@
 
 pub mod cdr;
 pub mod client;
+pub mod events;
 pub mod exception;
 pub mod giop;
 pub mod ior;
