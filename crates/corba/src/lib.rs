@@ -10,6 +10,7 @@ pub mod exception;
 pub mod giop;
 pub mod ior;
 pub mod link;
+pub mod live;
 pub mod naming;
 pub mod priority;
 pub mod server;

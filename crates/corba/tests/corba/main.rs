@@ -1,5 +1,6 @@
 mod calls;
 mod captures;
+mod events;
 mod lanes;
 mod misuse;
 mod properties;

@@ -52,7 +52,7 @@ fn each_stateless_filter_passes_what_it_should() {
     assert_eq!(passed(&[(LOGICAL_AND, 2), (ANY, 1), (NEGATION, 0), (20, 0)]), [2]);
     assert_eq!(passed(&[(BITMASK, 0), (1, 2), (NULL, 0)]), [3]);
     assert_eq!(passed(&[(MASKED_TYPE, 0), (0xfe, 0xf), (20, 1)]), [0, 2]);
-    assert_eq!(passed(&[]), []);
+    assert!(passed(&[]).is_empty());
 }
 
 #[test]
