@@ -70,7 +70,11 @@ pub struct RunningChannel {
 impl Channel {
     /// Each lane of the server must have one thread. The thread that makes connections inherits
     /// the caller's CPUs and priority.
-    pub fn open(server: Server, key: &[u8], settings: Settings) -> io::Result<(Self, Vec<ChannelTask>)> {
+    pub fn open(
+        server: Server,
+        key: &[u8],
+        settings: Settings,
+    ) -> io::Result<(Self, Vec<ChannelTask>)> {
         let Server { adapter, tasks } = server;
         let priorities: Vec<_> = tasks.iter().map(LaneTask::lane_priority).collect();
         if priorities.windows(2).any(|pair| pair[0] == pair[1]) {
@@ -79,7 +83,8 @@ impl Channel {
         }
         let (hand_over, handed) = mpsc::channel();
         let keeper = keeper::spawn(move || handed.iter().for_each(|it| keeper::keep(&it)))?;
-        let lane = |(index, priority)| Lane::new(index, priority, &settings, keeper.thread().clone());
+        let lane =
+            |(index, priority)| Lane::new(index, priority, &settings, keeper.thread().clone());
         let shared = Arc::new(Shared {
             lanes: priorities.into_iter().enumerate().map(lane).collect::<io::Result<_>>()?,
             settings,
@@ -110,7 +115,8 @@ impl Channel {
         for task in tasks {
             let priority = task.server.native_priority().unwrap_or(placement.priority);
             let (placement, timing) = (Placement { priority, ..placement }, LaneTask::timing(wait));
-            let (mut thread, _) = CycleThread::prepare(process, "tactum-orb", placement, timing, task)?;
+            let (mut thread, _) =
+                CycleThread::prepare(process, "tactum-orb", placement, timing, task)?;
             thread.start(placement.clock.now());
             running.threads.push(thread);
         }
@@ -131,7 +137,8 @@ impl Channel {
     /// Of each consumer that is connected, oldest first.
     pub fn consumers(&self) -> Vec<Counts> {
         let proxies = lock(&self.shared.proxies);
-        let connected = proxies.iter().filter(|it| it.side == Side::Consumer && it.peer.get().is_some());
+        let connected =
+            proxies.iter().filter(|it| it.side == Side::Consumer && it.peer.get().is_some());
         connected.map(|proxy| proxy.tally.counts()).collect()
     }
 

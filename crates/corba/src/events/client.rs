@@ -50,7 +50,11 @@ fn introduce(
 
 impl Supplier {
     /// TAO's channel passes on only the types and sources that `publications` declares.
-    pub fn connect(channel: &Object, dialect: Dialect, publications: &[Header]) -> Result<Self, Error> {
+    pub fn connect(
+        channel: &Object,
+        dialect: Dialect,
+        publications: &[Header],
+    ) -> Result<Self, Error> {
         let proxy = obtain(channel, "for_suppliers", "obtain_push_consumer")?;
         // One oneway call, no entry in a scheduling service, enabled.
         let scheduling = [0, 1, 0, 0, 1];
@@ -63,7 +67,8 @@ impl Supplier {
     /// A CosEvent waits for the channel's reply, a real-time event only for room to be sent.
     #[inline]
     pub fn push(&self, event: &Event) -> Result<(), Error> {
-        let arguments = |out: &mut Encoder<'_>| Event::write_all([event].into_iter(), self.dialect, out);
+        let arguments =
+            |out: &mut Encoder<'_>| Event::write_all([event].into_iter(), self.dialect, out);
         match self.dialect {
             Dialect::Cos => self.proxy.call("push", arguments, |_| Ok(())),
             Dialect::RealTime => self.proxy.oneway("push", arguments),

@@ -156,7 +156,9 @@ impl Node {
     fn is_complete(&self, held: &[Held]) -> bool {
         match (self.holders(), &self.rule) {
             (None, _) => held[self.index].arrival.is_some(),
-            (Some(all @ [_, ..]), Rule::Conjunction(_)) => all.iter().all(|it| it.is_complete(held)),
+            (Some(all @ [_, ..]), Rule::Conjunction(_)) => {
+                all.iter().all(|it| it.is_complete(held))
+            }
             (Some(children), _) => children.iter().any(|child| child.is_complete(held)),
         }
     }

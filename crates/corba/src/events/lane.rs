@@ -63,8 +63,14 @@ impl Lane {
         reactor.add(&bell, BELL, Interest::READ)?;
         let (writer, letters) = rtrb::RingBuffer::new(2 * settings.consumers + 8);
         let scratch = Vec::with_capacity(giop::BUFFER);
-        let surroundings =
-            Surroundings { index, reactor, tally: tally.clone(), keeper, scratch, is_behind: false };
+        let surroundings = Surroundings {
+            index,
+            reactor,
+            tally: tally.clone(),
+            keeper,
+            scratch,
+            is_behind: false,
+        };
         let work = Work {
             letters,
             consumers: Vec::new(),
@@ -87,7 +93,12 @@ impl Lane {
 impl Work {
     /// Returns how many events there were.
     #[inline]
-    pub fn push(&mut self, dialect: Dialect, arguments: &mut Decoder<'_>, now: Instant) -> cdr::Result<u64> {
+    pub fn push(
+        &mut self,
+        dialect: Dialect,
+        arguments: &mut Decoder<'_>,
+        now: Instant,
+    ) -> cdr::Result<u64> {
         // So that a consumer gets everything that is pushed once it has connected.
         self.read_letters();
         let (Self { consumers, surroundings, event, types, .. }, mut count) = (self, 0);
@@ -173,7 +184,8 @@ pub struct ChannelTask {
 impl ChannelTask {
     pub(super) fn new(mut server: LaneTask, shared: Arc<Shared>, index: usize) -> io::Result<Self> {
         server.catch_up();
-        let reactor = lock(&shared.lanes[index].work).surroundings.reactor.as_fd().try_clone_to_owned()?;
+        let reactor =
+            lock(&shared.lanes[index].work).surroundings.reactor.as_fd().try_clone_to_owned()?;
         let descriptor = server.descriptors().len();
         Ok(Self { server, shared, index, reactor, descriptor, heartbeat: Instant(i64::MIN) })
     }
@@ -182,7 +194,8 @@ impl ChannelTask {
 impl Task for ChannelTask {
     #[inline]
     fn run(&mut self, wake: Wake, cycle: &mut Cycle<'_>) {
-        let (is_ours, beats) = (wake == Wake::Descriptor(self.descriptor), cycle.woke >= self.heartbeat);
+        let (is_ours, beats) =
+            (wake == Wake::Descriptor(self.descriptor), cycle.woke >= self.heartbeat);
         if beats {
             self.heartbeat = cycle.woke + HEARTBEAT;
         }

@@ -112,7 +112,8 @@ impl Outlet {
         let request =
             Request { id: self.next_id, response, key, operation: "push", contexts: *contexts };
         buffer.clear();
-        let arguments = |encoder: &mut crate::cdr::Encoder<'_>| Event::write_all(events, dialect, encoder);
+        let arguments =
+            |encoder: &mut crate::cdr::Encoder<'_>| Event::write_all(events, dialect, encoder);
         if request.write(buffer, route.encoding(), arguments).is_err() {
             self.count(lane, |tally| &tally.lost, 1);
         } else if is_free {
@@ -160,7 +161,9 @@ impl Outlet {
     fn pump(&mut self, link: &mut Link, lane: &Surroundings) -> Result<(), Break> {
         loop {
             match self.flight {
-                Flight::None if self.queue.pop(&mut self.in_hand) => self.flight = Flight::Sending(0),
+                Flight::None if self.queue.pop(&mut self.in_hand) => {
+                    self.flight = Flight::Sending(0)
+                }
                 Flight::None => break,
                 Flight::Sending(sent) => {
                     let sent = sent + link.send(&self.in_hand[sent..]).or(Err(Break::Abrupt))?;
@@ -198,7 +201,9 @@ impl Outlet {
         self.inbox.received(count);
         while let Some(bytes) = self.inbox.next_message().or(Err(Break::Abrupt))? {
             let (status, mut body) = match Message::parse(bytes) {
-                Ok((Message::Reply(it), body)) if self.flight == Flight::Unanswered => (it.status, body),
+                Ok((Message::Reply(it), body)) if self.flight == Flight::Unanswered => {
+                    (it.status, body)
+                }
                 Ok((Message::Close, _)) => return Err(Break::Orderly),
                 _ => return Err(Break::Abrupt),
             };
@@ -212,7 +217,9 @@ impl Outlet {
                 }
                 // `Disconnected` is the only one that `push` has.
                 ReplyStatus::UserException => true,
-                _ => body.read().is_ok_and(|it: SystemException| it.kind == ExceptionKind::ObjectNotExist),
+                _ => body
+                    .read()
+                    .is_ok_and(|it: SystemException| it.kind == ExceptionKind::ObjectNotExist),
             };
             self.land(lane, |tally| &tally.lost);
             if has_vanished {

@@ -191,7 +191,8 @@ impl ChannelObject {
         let (Shared { lanes, settings, .. }, home) = (&*self.shared, self.shared.lane_index());
         let mut letters = Vec::new();
         for (index, lane) in lanes.iter().enumerate() {
-            let to = Destination::of(peer, lane.priority).ok_or(refusal(ExceptionKind::BadParam))?;
+            let to =
+                Destination::of(peer, lane.priority).ok_or(refusal(ExceptionKind::BadParam))?;
             let filter = Filter::new(Arc::clone(&subscription), (index == home).then(now));
             let outlet = Outlet::new(Arc::clone(proxy), dialect, to, settings);
             letters.push(Letter::Consumer(Box::new((filter, outlet))));
@@ -216,14 +217,19 @@ impl ChannelObject {
                 let cause = format!("it has more than {MAX_ENTRIES} entries");
                 return Err(refuse(cause, ExceptionKind::ImpLimit));
             }
-            let entry = |_| call.read().map(|((header, _, _, _), _): ((_, i32, &[u8], Any), i32)| header);
+            let entry =
+                |_| call.read().map(|((header, _, _, _), _): ((_, i32, &[u8], Any), i32)| header);
             entries = (0..count).map(entry).collect::<Result<_, _>>()?;
         }
         let grouping = self.shared.settings.grouping;
         let subscription = Subscription::read(&entries, grouping)
             .map_err(|bad| refuse(bad.to_string(), ExceptionKind::BadParam))?;
         if subscription.used < entries.len() {
-            let hint = if grouping == Grouping::Basic { "; groups nest only with prefix filtering" } else { "" };
+            let hint = if grouping == Grouping::Basic {
+                "; groups nest only with prefix filtering"
+            } else {
+                ""
+            };
             self.shared.tell(format!(
                 "{proxy}: only the first filter counts, which is {} of {} entries{hint}",
                 subscription.used,

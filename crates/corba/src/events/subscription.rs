@@ -39,7 +39,10 @@ pub enum Grouping {
 #[derive(Clone, Debug)]
 pub(super) enum Rule {
     Type(Header),
-    Masked { masks: Header, values: Header },
+    Masked {
+        masks: Header,
+        values: Header,
+    },
     Everything,
     /// With its position among the subscription's timeouts.
     Timeout(usize),

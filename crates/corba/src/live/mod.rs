@@ -40,7 +40,10 @@ impl LiveServant {
     fn read(&self, names: &[String]) -> Result<Vec<Reading>, Refused> {
         let found = names.iter().map(|name| self.find(name)).collect::<Result<Vec<_>, _>>()?;
         if found.iter().map(|(_, point)| point.len).sum::<usize>() > MOST_VALUES {
-            return Err(refused(format!("that is more than {MOST_VALUES} values"), "read in parts"));
+            return Err(refused(
+                format!("that is more than {MOST_VALUES} values"),
+                "read in parts",
+            ));
         }
         Ok(self.live.read(&Vec::from_iter(found.iter().map(|(index, _)| *index))))
     }

@@ -26,7 +26,8 @@ impl LiveSettings {
         for item in fields.get("writable").map_or(&[][..], Node::items) {
             let Some(pattern) = found.keep(item.text()).map(str::trim) else { continue };
             let candidates = points.iter().filter(|point| point.writable);
-            let (named, before) = (candidates.clone().filter(|it| unlocks(pattern, it)), writable.len());
+            let (named, before) =
+                (candidates.clone().filter(|it| unlocks(pattern, it)), writable.len());
             writable.extend(named.map(|point| point.name.clone()));
             if writable.len() == before {
                 let fix = closest(pattern, candidates.map(|point| point.name.as_str())).map_or(

@@ -9,6 +9,7 @@ mod connection;
 mod dispatch;
 mod lane;
 mod listen;
+mod place;
 mod servant;
 mod table;
 mod threads;

@@ -122,7 +122,7 @@ fn an_any_is_read_to_its_end_and_survives_another_encoding() {
                 return;
             }
             let any: Any = body.read().unwrap();
-            assert_eq!(body.rest(), [], "{} frame {frame}", capture.display());
+            assert!(body.rest().is_empty(), "{} frame {frame}", capture.display());
             let (mut bytes, encoding) = (Vec::new(), body.encoding);
             Encoder::new(&mut bytes, encoding).write(&(1_u8, &any)).unwrap();
             assert_eq!(Decoder::new(&bytes, encoding).read(), Ok((1_u8, any.clone())));

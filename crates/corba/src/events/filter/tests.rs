@@ -10,7 +10,8 @@ const MS: i32 = 10_000;
 
 /// The second number of a timeout is its period.
 fn read(entries: &[(i32, i32)], grouping: Grouping) -> Result<Filter, BadSubscription> {
-    let header = |&(kind, source)| Header { creation_time: source as u64, ..Header::new(kind, source) };
+    let header =
+        |&(kind, source)| Header { creation_time: source as u64, ..Header::new(kind, source) };
     let entries: Vec<_> = entries.iter().map(header).collect();
     Ok(Filter::new(Subscription::read(&entries, grouping)?.into(), Some(Instant(0))))
 }
@@ -75,7 +76,8 @@ fn an_interval_keeps_its_phase_and_a_deadline_starts_again() {
     assert_eq!(times(INTERVAL_TIMEOUT), [10, 20, 30]);
     assert_eq!(times(DEADLINE_TIMEOUT), [24, 34]);
     assert_eq!(times(TIMEOUT), [10]);
-    let sampled = timeline(&[(CONJUNCTION, 2), (INTERVAL_TIMEOUT, 10 * MS), (20, 0)], &[3, 4, 25], 28);
+    let sampled =
+        timeline(&[(CONJUNCTION, 2), (INTERVAL_TIMEOUT, 10 * MS), (20, 0)], &[3, 4, 25], 28);
     assert_eq!(sampled, [(10, vec![20, 5]), (25, vec![5, 20])]);
 }
 

@@ -25,7 +25,8 @@ use crate::stage::{Stage, patient, plain};
 const EVERYTHING: &[Header] = &[Header::new(kind::NULL, 0)];
 
 fn channel_with(config: Config, settings: Settings) -> (RunningChannel, Object) {
-    let (channel, tasks) = Channel::open(Server::listen(config).unwrap(), b"Events", settings).unwrap();
+    let (channel, tasks) =
+        Channel::open(Server::listen(config).unwrap(), b"Events", settings).unwrap();
     let process = Process::ordinary(Cpus::discover().unwrap());
     let (cpu, scheduler) = (process.cpus.best(), Scheduler::Other);
     let placement = Placement { cpu, scheduler, priority: 10, clock: Default::default() };
@@ -90,7 +91,8 @@ fn events_of_any_size_pass_in_order_between_all_dialects_and_transports() {
         let object = Object::new(object.ior().clone(), Options { transport, ..patient() });
         let supplier = Supplier::connect(&object, dialect, &[]).unwrap();
         for size in sizes {
-            let (mut event, bytes) = (numbered(0), Vec::from_iter((0..size).map(|it| (it % 251) as u8)));
+            let (mut event, bytes) =
+                (numbered(0), Vec::from_iter((0..size).map(|it| (it % 251) as u8)));
             event.set_any(&Any::new(&bytes).unwrap());
             supplier.push(&event).unwrap();
             sent.push(bytes);
@@ -111,9 +113,13 @@ fn events_of_any_size_pass_in_order_between_all_dialects_and_transports() {
 
 #[test]
 fn a_full_queue_drops_by_its_rule_and_counts() {
-    for (overflow, kept) in [(Overflow::DropOldest, [0, 7, 8, 9]), (Overflow::DropNewest, [0, 1, 2, 3])] {
-        let (running, object) = channel(Settings { queue_events: 3, overflow, ..Settings::default() });
-        let (slow, supplier) = (Listener::new(&object, Cos), Supplier::connect(&object, Cos, &[]).unwrap());
+    for (overflow, kept) in
+        [(Overflow::DropOldest, [0, 7, 8, 9]), (Overflow::DropNewest, [0, 1, 2, 3])]
+    {
+        let (running, object) =
+            channel(Settings { queue_events: 3, overflow, ..Settings::default() });
+        let (slow, supplier) =
+            (Listener::new(&object, Cos), Supplier::connect(&object, Cos, &[]).unwrap());
         slow.is_held.store(true, SeqCst);
         (0..10).for_each(|number| supplier.push(&numbered(number)).unwrap());
         slow.is_held.store(false, SeqCst);
@@ -128,7 +134,8 @@ fn an_event_keeps_its_priority_and_passes_those_that_wait_in_a_lower_lane() {
     let config = || Config { lanes: lanes.into(), ..Config::loopback() };
     let (_running, object) = channel_with(config(), Settings::default());
     let stage = Stage::new(config());
-    let (sluggish, seen) = (Arc::new(Sluggish::default()), |it: &Sluggish| it.seen.lock().unwrap().clone());
+    let (sluggish, seen) =
+        (Arc::new(Sluggish::default()), |it: &Sluggish| it.seen.lock().unwrap().clone());
     connect(&object, &stage.server.adapter.activate(b"Sluggish", sluggish.clone())).unwrap();
     let supplier = Supplier::connect(&object, Cos, &[]).unwrap();
     for (priority, number) in [(10_000, 1), (10_000, 2), (20_000, 3)] {
@@ -195,7 +202,8 @@ fn a_consumer_is_followed_where_it_forwards_to_and_given_up_once_it_is_gone() {
 #[test]
 fn a_suspended_consumer_misses_events_and_destroy_dismisses_it() {
     let (running, object) = channel(Settings::default());
-    let (listener, supplier) = (Listener::new(&object, RealTime), Supplier::connect(&object, Cos, &[]).unwrap());
+    let (listener, supplier) =
+        (Listener::new(&object, RealTime), Supplier::connect(&object, Cos, &[]).unwrap());
     for (operation, number) in [("suspend_connection", 1), ("resume_connection", 2)] {
         plain(&listener.consumer.proxy, operation).unwrap();
         supplier.push(&numbered(number)).unwrap();
@@ -216,7 +224,10 @@ fn what_passes_a_limit_is_refused_and_named() {
     };
     assert_eq!(refusal(&[Header::new(20, 0); 1025]), Some(ExceptionKind::ImpLimit));
     assert_eq!(refusal(&[Header::new(kind::INTERVAL_TIMEOUT, 0)]), Some(ExceptionKind::BadParam));
-    assert_eq!(connect(&object, &Ior::default()).unwrap_err().kind(), Some(ExceptionKind::BadParam));
+    assert_eq!(
+        connect(&object, &Ior::default()).unwrap_err().kind(),
+        Some(ExceptionKind::BadParam)
+    );
     assert_eq!(refusal(EVERYTHING), Some(ExceptionKind::ImpLimit));
     let supplier = Supplier::connect(&object, Cos, &[]).unwrap();
     assert!(Supplier::connect(&object, Cos, &[]).is_err());
@@ -230,7 +241,8 @@ fn what_passes_a_limit_is_refused_and_named() {
 
 #[test]
 fn the_idlest_supplier_makes_room() {
-    let (_running, object) = channel(Settings { suppliers: 2, idle: Duration::ZERO, ..Settings::default() });
+    let (_running, object) =
+        channel(Settings { suppliers: 2, idle: Duration::ZERO, ..Settings::default() });
     let [first, second] = [0; 2].map(|_| Supplier::connect(&object, Cos, &[]).unwrap());
     first.push(&numbered(0)).unwrap();
     let _third = Supplier::connect(&object, Cos, &[]).unwrap();
@@ -243,13 +255,15 @@ fn an_event_allocates_nothing_in_supplier_channel_or_consumer() {
     let allocations = |events: u64| {
         let (mut running, object) = channel(Settings::default());
         let (mut stage, taken) = (Stage::new(Config::loopback()), Arc::<AtomicU64>::default());
-        let both = [(kind::CONJUNCTION, 2), (20, 0), (21, 0)].map(|(kind, source)| Header::new(kind, source));
+        let both = [(kind::CONJUNCTION, 2), (20, 0), (21, 0)]
+            .map(|(kind, source)| Header::new(kind, source));
         let consumers = [Cos, RealTime].map(|dialect| {
             let taken = taken.clone();
             let count = move |_: &Event| _ = taken.fetch_add(1, SeqCst);
             Consumer::connect(&object, &stage.server.adapter, dialect, &both, count).unwrap()
         });
-        let (supplier, mut event) = (Supplier::connect(&object, RealTime, &[]).unwrap(), numbered(0));
+        let (supplier, mut event) =
+            (Supplier::connect(&object, RealTime, &[]).unwrap(), numbered(0));
         event.set_any(&Any::new(&vec![vec![1.5; 3]; 2]).unwrap());
         let of_supplier = tactum_sys::allocator::allocations_in(|| {
             for number in 0..events {

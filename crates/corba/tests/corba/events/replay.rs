@@ -44,7 +44,8 @@ fn readdress(mut body: Decoder<'_>, own: &Ior) -> (u16, Vec<u8>) {
 #[test]
 fn the_captured_clients_get_what_tao_gave_them() {
     let Some(samples) = tactum_testkit::samples("corba") else { return };
-    let ((running, channel), stage) = (channel(Settings::default()), Stage::new(Config::loopback()));
+    let ((running, channel), stage) =
+        (channel(Settings::default()), Stage::new(Config::loopback()));
     let (mut targets, mut recorders) = (BTreeMap::new(), BTreeMap::new());
     let (mut by_tao, mut farewells) = (BTreeMap::<u16, Vec<Set>>::new(), Vec::new());
     for captured in messages(&samples.join("pcap/rtec-tao.pcap")) {
@@ -62,7 +63,8 @@ fn the_captured_clients_get_what_tao_gave_them() {
         if request.operation == "connect_push_consumer" {
             let (adapter, recorder) = (&stage.server.adapter, Arc::<Recorder>::default());
             let port;
-            (port, arguments) = readdress(body, &adapter.activate(&adapter.new_key(), recorder.clone()));
+            (port, arguments) =
+                readdress(body, &adapter.activate(&adapter.new_key(), recorder.clone()));
             recorders.insert(port, recorder);
         }
         let write = |out: &mut Encoder<'_>| {
