@@ -3,6 +3,7 @@
 //! The codec ([`cdr`], [`typecode`], [`giop`], [`ior`], [`exception`]) does no I/O. A
 //! [`server`] runs its lanes on the cycle engine; a [`client`] calls from whichever thread it is on.
 
+pub mod benchmark;
 pub mod cdr;
 pub mod client;
 pub mod events;

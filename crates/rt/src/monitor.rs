@@ -113,7 +113,8 @@ pub struct Monitor {
 pub struct LateCycles(rtrb::Consumer<LateCycle>);
 
 pub(crate) fn channel(timing: &Timing) -> (Recorder, Monitor, LateCycles) {
-    let (producer, consumer) = rtrb::RingBuffer::new(QUEUED_SPIKES);
+    let queued = if timing.spike_threshold == Nanos::MAX { 1 } else { QUEUED_SPIKES };
+    let (producer, consumer) = rtrb::RingBuffer::new(queued);
     let series = || SeriesWriter::new(timing);
     let recorder = Recorder {
         counts: Counts::default(),

@@ -17,6 +17,7 @@ pub struct Process {
     pub cpus: Cpus,
     pub memory_locked: bool,
     pub refusals: Vec<Refusal>,
+    pub(crate) is_ordinary: bool,
     /// The kernel honours the request only while the file is open.
     idle_request: Mutex<Option<File>>,
 }
@@ -35,12 +36,24 @@ impl Process {
         let idle_request = forbid_deep_idle.then(request_no_idle_latency).and_then(|request| {
             request.map_err(|error| refusals.push(Refusal::IdleStates(error))).ok()
         });
-        Self { cpus, memory_locked, refusals, idle_request: idle_request.into() }
+        Self {
+            cpus,
+            memory_locked,
+            refusals,
+            is_ordinary: false,
+            idle_request: idle_request.into(),
+        }
     }
 
     /// For threads under the ordinary scheduler. It changes nothing.
     pub fn ordinary(cpus: Cpus) -> Self {
-        Self { cpus, memory_locked: false, refusals: Vec::new(), idle_request: None.into() }
+        Self {
+            cpus,
+            memory_locked: false,
+            refusals: Vec::new(),
+            is_ordinary: true,
+            idle_request: None.into(),
+        }
     }
 
     pub fn deep_idle_forbidden(&self) -> bool {

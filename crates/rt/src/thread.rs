@@ -13,8 +13,8 @@ use tactum_sys::{memory, sched, signal};
 use crate::placement::Restraint;
 use crate::tick::Ticks;
 use crate::{
-    Engine, Granted, LateCycle, LateCycles, Monitor, Pace, Placement, Process, RealTime, Task,
-    Timing,
+    Engine, Granted, LateCycle, LateCycles, Monitor, Pace, Placement, Process, RealTime, Scheduler,
+    Task, Timing,
 };
 
 /// All of it is locked and touched, so it is far smaller than the usual 2 MiB.
@@ -68,13 +68,16 @@ impl<K: Task + Send + 'static> CycleThread<K> {
         let (report, reported) = mpsc::sync_channel(1);
         let (go, gone) = mpsc::sync_channel(1);
         let cpus = process.cpus.clone();
+        let minds_faults = !process.is_ordinary || placement.scheduler != Scheduler::Other;
 
         let thread = std::thread::Builder::new().name(name.into()).stack_size(stack);
         let handle = thread.spawn(move || {
             signal::block_in_this_thread();
             let mut granted = Granted::pin(placement.cpu);
             let ticks = (timing.pace == Pace::Free).then(Ticks::of_this_cpu);
-            memory::touch_all();
+            if minds_faults {
+                memory::touch_all();
+            }
             let restraint = granted.raise(&placement, &timing, &cpus);
             report.send(granted).ok()?;
             let origin = gone.recv().ok()?;

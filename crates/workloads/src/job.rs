@@ -63,6 +63,16 @@ pub trait Probe {
         None
     }
 
+    /// False if the work comes without a time at which it was due.
+    fn knows_lateness(&self) -> bool {
+        true
+    }
+
+    /// The runs of ends in other processes. Called once, after the last `fill`.
+    fn other_ends(&mut self, _run: &Run) -> Vec<Run> {
+        Vec::new()
+    }
+
     /// What the user should hear of while the run is still going.
     fn limitations(&self) -> Vec<Limitation> {
         Vec::new()

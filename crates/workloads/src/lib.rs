@@ -11,6 +11,7 @@ mod measurement;
 pub mod pins;
 pub mod powerlink;
 mod rig;
+pub mod rpc;
 mod showcase;
 mod socket;
 mod timer;

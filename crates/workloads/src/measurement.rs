@@ -121,8 +121,9 @@ impl<'a> Measurement<'a> {
                 let (monitor, counts) = (&thread.cycle.monitor, thread.cycle.monitor.counts());
                 progress.cycles += counts.cycles;
                 progress.missed += counts.missed;
-                progress.worst_lateness =
-                    progress.worst_lateness.max(monitor.lateness.histogram.max());
+                let worst = monitor.lateness.histogram.max();
+                let worst = worst.filter(|_| thread.probe.knows_lateness());
+                progress.worst_lateness = progress.worst_lateness.max(worst);
             }
         }
         progress
@@ -177,9 +178,10 @@ impl<'a> Measurement<'a> {
                 run.checks.push(tactum_results::Check::at_most("panics", 0, Some(1), "panics"));
             }
             self.threads[index].judge(&mut run);
-            run
+            let others = self.threads[index].probe.other_ends(&run);
+            std::iter::once(run).chain(others)
         };
-        ends.into_iter().enumerate().map(run).collect()
+        ends.into_iter().enumerate().flat_map(run).collect()
     }
 
     fn elapsed(&self) -> Nanos {

@@ -42,6 +42,8 @@ pub(super) struct Connection {
     buffers: Buffers,
     /// How much of the outbox has gone.
     sent: usize,
+    /// Whether the inbox has bytes that `serve` has yet to see.
+    has_read_ahead: bool,
     /// `None` if the client chose one that we cannot read.
     chars: Option<CharSet>,
     version: Version,
@@ -58,6 +60,7 @@ impl Connection {
             link,
             buffers,
             sent: 0,
+            has_read_ahead: false,
             chars,
             version,
             stalled_since: None,
@@ -68,6 +71,22 @@ impl Connection {
     #[inline]
     pub fn wants_room(&self) -> bool {
         !self.buffers.outbox.is_empty()
+    }
+
+    #[inline]
+    fn receive(&mut self) -> io::Result<bool> {
+        let received = self.link.receive(self.buffers.inbox.room())?;
+        self.buffers.inbox.received(received);
+        Ok(received > 0)
+    }
+
+    /// Whether `serve` has something to do. It will meet the end of the stream by itself.
+    #[inline]
+    pub fn read_ahead(&mut self) -> bool {
+        if self.wants_room() || self.has_read_ahead {
+            return self.has_read_ahead;
+        }
+        self.receive().inspect(|received| self.has_read_ahead = *received).unwrap_or(true)
     }
 
     /// Reads once and answers what that completes, so that no client can shut out the others.
@@ -82,9 +101,7 @@ impl Connection {
         let moved = if self.wants_room() {
             self.flush()?
         } else {
-            let received = self.link.receive(self.buffers.inbox.room())?;
-            self.buffers.inbox.received(received);
-            received > 0
+            std::mem::take(&mut self.has_read_ahead) || self.receive()?
         };
         if !moved {
             return Ok(false);

@@ -29,6 +29,8 @@ const SHARED: u64 = u64::MAX - 1;
 const UPKEEP_INTERVAL: Nanos = Nanos::from_secs(1);
 /// Looks at shared memory for each of the engine's looks at the sockets, which cost far more.
 const LOOKS: u32 = 256;
+/// The same for the TCP connection that was last active, which is read without asking first.
+const READS: u32 = 8;
 /// While shared memory keeps a thread busy, the sockets get one turn in this many.
 const SOCKET_TURN: u32 = 64;
 
@@ -208,7 +210,8 @@ impl LaneTask {
 
     /// How an engine is to run it. The period only sets how long the hybrid wait may poll.
     pub fn timing(wait: Wait) -> Timing {
-        Timing { pace: Pace::Events, wait, ..Timing::new(Nanos::from_millis(1), Length::Open) }
+        let timing = Timing::new(Nanos::from_millis(1), Length::Open);
+        Timing { pace: Pace::Events, wait, spike_threshold: Nanos::MAX, ..timing }
     }
 
     /// The lane's CORBA priority, if the server has lanes.
@@ -307,7 +310,10 @@ impl Task for LaneTask {
             self.polled.rotate_left(turn);
             self.polled_runs = self.polled_runs.wrapping_add(1);
         }
-        if wake != Wake::Polled || self.polled_runs.is_multiple_of(SOCKET_TURN) {
+        if wake != Wake::Polled
+            || self.polled.is_empty()
+            || self.polled_runs.is_multiple_of(SOCKET_TURN)
+        {
             self.serve_next_ready(now);
         }
         if now >= self.next_upkeep {
@@ -331,9 +337,18 @@ impl Task for LaneTask {
 
     #[inline]
     fn poll(&mut self, _now: Instant) -> bool {
-        let looks = LOOKS.checked_div(self.polled.len() as u32).map_or(0, |looks| looks.max(1));
-        let first = self.next_upkeep == Instant(i64::MIN);
-        first || (0..looks).any(|_| self.find_polled(|it| it.link.is_ready(it.wants_room())))
+        if self.next_upkeep == Instant(i64::MIN) {
+            return true;
+        }
+        match LOOKS.checked_div(self.polled.len() as u32) {
+            Some(looks) => {
+                (0..looks.max(1)).any(|_| self.find_polled(|it| it.link.is_ready(it.wants_room())))
+            }
+            None => self.favourite.is_some_and(|index| {
+                let mut slot = lock(&self.lane.slots[index]);
+                slot.as_deref_mut().is_some_and(|it| (0..READS).any(|_| it.read_ahead()))
+            }),
+        }
     }
 
     fn may_sleep(&mut self) -> bool {
@@ -344,5 +359,6 @@ impl Task for LaneTask {
         for mut slot in self.lane.idle_slots() {
             self.lane.close(&mut slot, Some(MessageType::CloseConnection));
         }
+        self.next_upkeep = Instant(i64::MIN);
     }
 }

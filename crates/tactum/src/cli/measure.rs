@@ -45,6 +45,8 @@ pub struct Measure {
     pub memory: Bytes,
     /// The audit is always recorded; this shows it too.
     pub show_audit: bool,
+    /// Comes before all else, for a script to read.
+    pub first_line: Option<String>,
     /// Shown before the first run.
     pub notes: Vec<String>,
     /// The published experiment that the runs repeat.
@@ -74,6 +76,7 @@ impl Measure {
             loads,
             memory: Bytes(0),
             show_audit: false,
+            first_line: None,
             notes: Vec::new(),
             study: None,
             diagnose: None,
@@ -131,6 +134,7 @@ impl Measure {
             loads,
             memory,
             show_audit,
+            first_line,
             notes,
             study,
             diagnose,
@@ -149,6 +153,7 @@ impl Measure {
         let out = Arc::new(folder.map_or_else(|| flags.output.folder(), Ok)?);
         let mut console = Console::new(flags.output.json);
         console.steps = steps;
+        first_line.iter().for_each(|line| console.line(line));
         console.line(&format!("{plan} Ctrl-C ends early and keeps the result."));
         if let Some(diagnose) = &diagnose {
             let longest = diagnose.duration();

@@ -14,6 +14,7 @@ mod import;
 mod ioc;
 mod latency;
 mod measure;
+mod orb;
 mod output;
 mod pins;
 mod powerlink;
@@ -91,6 +92,9 @@ enum Command {
     /// Ethernet POWERLINK
     #[command(subcommand)]
     Powerlink(powerlink::Command),
+    /// Real-time CORBA
+    #[command(subcommand)]
+    Orb(orb::Command),
     /// Print the JSON Schema of result.json
     Schema,
 }
@@ -119,6 +123,7 @@ fn main(arguments: &[OsString], registry: &Registry) -> ExitCode {
         Command::Loop(arguments) => control::operate::run(arguments),
         Command::Blocks(arguments) => control::check::types(arguments, registry),
         Command::Powerlink(command) => powerlink::run(command),
+        Command::Orb(command) => orb::run(command),
         Command::Schema => console::print(&tactum_results::store::schema()).map(|()| Outcome::Done),
     };
     failure::exit_code(outcome)

@@ -7,9 +7,9 @@ use tactum_workloads::{Job, TimerJob};
 
 use super::failure::{Failure, Outcome};
 use super::measure::{Measure, MeasureFlags};
-use super::powerlink;
 use super::timer::{DEFAULT_CYCLE, TimerFlags};
 use super::tsn::Builtin;
+use super::{orb, powerlink};
 
 const DEFAULT_LOADS: &str = "idle,cpu,disk,network,scheduler,build,memory,all";
 const DEFAULT_DURATION: Nanos = Nanos::from_millis(3_500);
@@ -17,7 +17,7 @@ const LONGEST_DIAGNOSIS: Nanos = Nanos::from_secs(60);
 
 #[derive(Args)]
 #[command(
-    after_help = "Without flags: a cycle of 500us for 3.5s under each built-in load, once with the sleep wait and once with the hybrid wait; on the virtual wire, light TSN traffic under four of those loads, and 10 chained POWERLINK nodes under three."
+    after_help = "Without flags: a cycle of 500us for 3.5s under each built-in load, once with the sleep wait and once with the hybrid wait; on the virtual wire, light TSN traffic under four of those loads, and 10 chained POWERLINK nodes under three; a CORBA call in each millisecond under those three."
 )]
 pub struct Arguments {
     /// Measure only these workloads
@@ -34,6 +34,7 @@ enum Workload {
     Timer,
     Tsn,
     Powerlink,
+    Rpc,
 }
 
 pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
@@ -46,6 +47,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
         jobs.extend(match workload {
             Workload::Timer => timer_jobs(&mut measure, &arguments.timer)?,
             Workload::Powerlink => vec![Box::new(powerlink::builtin::for_qualify(&measure)?) as _],
+            Workload::Rpc => vec![Box::new(orb::bench::for_qualify(&measure)?) as _],
             Workload::Tsn => {
                 vec![Box::new(Builtin::for_qualify(&mut measure, DEFAULT_DURATION)?) as _]
             }

@@ -9,8 +9,8 @@ use tactum_plans::study;
 use super::failure::{Failure, Outcome};
 use super::measure::{Measure, MeasureFlags};
 use super::pins::{self, PinFlags};
-use super::powerlink;
 use super::tsn::{Builtin, two_cpus};
+use super::{orb, powerlink};
 
 const TSN_DURATION: Nanos = Nanos::from_secs(10);
 
@@ -25,10 +25,14 @@ pub struct Arguments {
     measure: MeasureFlags,
     #[command(flatten)]
     pins: PinFlags,
+    #[command(flatten)]
+    corba: orb::study::StudyFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Name {
+    /// Linutronix's real-time CORBA: an edge becomes a call or an event, and that an output
+    Corba,
     /// B&R's managing node: its CPU load for 3 to 40 chained nodes, and its SoC under seven loads
     Powerlink,
     /// RTAI against RT-Preempt: a square wave, the shortest period, and an interrupt answered
@@ -38,14 +42,19 @@ enum Name {
 }
 
 pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
-    if arguments.pins.is_given() && !matches!(arguments.name, Name::Rtai) {
+    if arguments.pins.is_given() && !matches!(arguments.name, Name::Rtai | Name::Corba) {
         return Err(Failure::bad_input("this study uses no pins", "leave out --pin and --input"));
+    }
+    if arguments.corba.is_given() && !matches!(arguments.name, Name::Corba) {
+        let cause = "--receiver and --without-lanes belong to the corba study";
+        return Err(Failure::bad_input(cause, "leave them out"));
     }
     match arguments.name {
         Name::Powerlink => powerlink::builtin::study(arguments.measure, arguments.usb.as_deref()),
         _ if arguments.usb.is_some() => {
             Err(Failure::bad_input("--usb belongs to the powerlink study", "use --load usb:DIR"))
         }
+        Name::Corba => orb::study::run(&arguments.corba, arguments.measure, &arguments.pins),
         Name::Rtai => pins::study(arguments.measure, &arguments.pins),
         Name::Tsn => {
             let mut measure = Measure::check(arguments.measure, "idle")?;

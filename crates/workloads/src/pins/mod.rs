@@ -7,12 +7,13 @@ mod stimulus;
 
 use std::io;
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 pub use irq::{IrqJob, Wiring};
 pub use pulse::PulseJob;
 use serde_json::json;
-use tactum_core::Nanos;
+use tactum_core::{Instant, Nanos};
 use tactum_io::{DigitalOutput, Failsafe, Interrupts, Name};
 use tactum_results::{Check, Limitation, Run, Series, Status};
 use tactum_rt::{SeriesReader, SeriesWriter, Timing};
@@ -89,23 +90,35 @@ impl<T: ?Sized> Drop for Lent<T> {
 pub struct Pin {
     output: Kept<dyn DigitalOutput>,
     armed: bool,
+    written_at: Option<Arc<AtomicI64>>,
 }
 
 impl Pin {
     /// Unless `armed`, a real pin is written as often as it would be, but always to be inactive.
     pub fn new(name: Name, output: Box<dyn DigitalOutput>, armed: bool) -> Self {
-        Self { armed: armed || name.is_simulated(), output: Kept::new(name, output) }
+        let armed = armed || name.is_simulated();
+        Self { armed, output: Kept::new(name, output), written_at: None }
+    }
+
+    /// Stands for `pin`, which another thread writes when `relay` is set, noting the time if it can.
+    pub(crate) fn relay(
+        pin: &Self,
+        relay: Box<dyn DigitalOutput>,
+        written_at: Option<Arc<AtomicI64>>,
+    ) -> Self {
+        Self { output: Kept::new(pin.output.name.clone(), relay), armed: true, written_at }
     }
 
     pub fn failsafe(&self) -> io::Result<Option<Failsafe>> {
         self.output.at_home().as_ref().map_or(Ok(None), |output| output.failsafe())
     }
 
-    fn drive(&self) -> Result<Driven, Limitation> {
-        Ok(Driven { output: self.output.lend()?, armed: self.armed })
+    pub(crate) fn drive(&self) -> Result<Driven, Limitation> {
+        let (armed, written_at) = (self.armed, self.written_at.clone());
+        Ok(Driven { output: self.output.lend()?, armed, written_at })
     }
 
-    fn unarmed(&self) -> Option<Limitation> {
+    pub fn unarmed(&self) -> Option<Limitation> {
         (!self.armed).then(|| Limitation {
             cause: format!("{} is not armed: it is written, but stays inactive", self.output.name),
             fix: "add --arm once nothing that is wired to it can do harm".into(),
@@ -113,14 +126,21 @@ impl Pin {
     }
 }
 
-struct Driven {
+pub(crate) struct Driven {
     output: Lent<dyn DigitalOutput>,
     armed: bool,
+    written_at: Option<Arc<AtomicI64>>,
 }
 
 impl Driven {
+    /// If that was not when `set` returned.
     #[inline]
-    fn set(&mut self, active: bool) -> io::Result<()> {
+    fn written_at(&self) -> Option<Instant> {
+        self.written_at.as_ref().map(|time| Instant(time.load(Relaxed)))
+    }
+
+    #[inline]
+    pub(crate) fn set(&mut self, active: bool) -> io::Result<()> {
         self.output.set(active && self.armed)
     }
 }

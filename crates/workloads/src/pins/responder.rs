@@ -76,7 +76,7 @@ impl Responder {
         }
         self.end_pulse().map_err(writing)?;
         self.pin.set(true).map_err(writing)?;
-        let answered = cycle.now();
+        let answered = self.pin.written_at().unwrap_or_else(|| cycle.now());
 
         self.active = true;
         match self.width {

@@ -44,6 +44,14 @@ pub struct PinFlags {
 }
 
 impl OutputPin {
+    /// For a command that needs no pin.
+    pub fn open_if_named(&self) -> Result<Option<(Pin, Option<Guardian>)>, Failure> {
+        let Some(name) = &self.pin else { return Ok(None) };
+        let pin = self.open_named("--pin", name.clone())?;
+        let guardian = self.guard([&pin])?;
+        Ok(Some((pin, guardian)))
+    }
+
     fn open(&self) -> Result<Pin, Failure> {
         let name = self.pin.clone().map_or_else(|| "loopback".parse(), Ok)?;
         self.open_named("--pin", name)
@@ -75,6 +83,10 @@ impl OutputPin {
 impl PinFlags {
     pub fn is_given(&self) -> bool {
         self.output.pin.is_some() || self.input.is_some()
+    }
+
+    pub fn is_armed(&self) -> bool {
+        self.output.arm
     }
 
     /// The input, and the stimulus if there is one.
@@ -113,7 +125,7 @@ impl PinFlags {
         }
     }
 
-    fn open(&self, measure: &Measure) -> Result<(Wiring, Option<Guardian>), Failure> {
+    pub fn open(&self, measure: &Measure) -> Result<(Wiring, Option<Guardian>), Failure> {
         let (input, stimulus) = self.check(measure)?;
         let source = Devices::live().interrupts(&input).map_err(|error| error.about("--input"))?;
         let stimulus =
