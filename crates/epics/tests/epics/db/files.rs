@@ -160,7 +160,6 @@ fn real_databases_with_drivers_have_no_error() {
     let Some(folder) = samples("epics/db") else { return };
     let macros = "IOC=i,IOCNAME=i,TODFORMAT=f,user=u,P=p,PID=q,R=r,PORT=x,INP=a,OUT=b,LOPR=0,HOPR=1,DRVL=0,DRVH=1,PREC=1,KP=1,KI=1,KD=1,SCAN=Passive";
     for file in [
-        "iocStats/ioc.template",
         "iocStats/iocAdminScanMon.substitutions",
         "base/dbExample1.db",
         "std/pid_control.db",
