@@ -82,8 +82,12 @@ pub enum Cause {
         "cannot connect: {0}\nfix: start the server, or have it advertise an address that can be reached from here"
     )]
     Connect(io::ErrorKind),
-    #[error("the server offers no shared memory to this user on this host\nfix: use TCP")]
+    #[error(
+        "the reference offers no shared memory to this user on this host\nfix: use TCP; or call a tactum server as its user, and by its IOR, since a corbaloc names only TCP"
+    )]
     NoSharedMemory,
+    #[error("the socket priority is not permitted\nfix: give one up to 6, or grant CAP_NET_ADMIN")]
+    Marking,
     #[error("the connection was lost: {0}")]
     Lost(io::ErrorKind),
     #[error("the deadline passed\nfix: see that the server runs, or allow more time")]
@@ -122,6 +126,7 @@ impl Failure {
             Cause::UnknownHost | Cause::Connect(_) | Cause::NoSharedMemory | Cause::NoLane(_) => {
                 (Transient, OMG | 2)
             }
+            Cause::Marking => (NoPermission, 0),
             Cause::Runaround => (Transient, 0),
             Cause::Protocol(ProtocolError::TooLarge { .. }) => (Marshal, 0),
             Cause::Lost(_) | Cause::Protocol(_) | Cause::Refused => (CommFailure, 0),

@@ -103,6 +103,9 @@ impl Object {
         if let Some(mut pooled) = pool::take(route, owner)
             && !pooled.connection.is_stale(patience)
         {
+            if std::mem::replace(&mut pooled.priority, priority) != priority {
+                route.mark_again(&pooled.connection.link, priority);
+            }
             return Ok(pooled);
         }
         pool::close_orphans();
@@ -111,6 +114,7 @@ impl Object {
         Ok(Box::new(Pooled {
             connection,
             route: Arc::clone(route),
+            priority,
             owner: owner.map(Arc::downgrade),
         }))
     }

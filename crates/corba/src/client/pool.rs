@@ -13,6 +13,8 @@ const MAX_CONNECTIONS: usize = 256;
 pub(super) struct Pooled {
     pub connection: Connection,
     pub route: Arc<Route>,
+    /// That of the latest caller.
+    pub priority: Option<i16>,
     /// The object, if the connection is private.
     pub owner: Option<Weak<Inner>>,
 }

@@ -1,9 +1,9 @@
 //! From a reference and a priority to the place to connect to.
 
-use std::fmt;
 use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
+use std::{fmt, io};
 
 use super::{Cause, Failure, Options, Transport};
 use crate::cdr::{CharSet, Encoding, Version};
@@ -11,7 +11,7 @@ use crate::exception::Completed;
 use crate::giop::{CodeSetContext, Contexts};
 use crate::ior::{Address, Component, IiopProfile, Ior, Policy, PriorityModel};
 use crate::link::{self, Link};
-use crate::priority::Marking;
+use crate::priority::{CodePoint, Marking};
 
 /// Calls whose routes are equal may share a connection.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +23,8 @@ pub struct Route {
     version: Version,
     code_sets: Option<CodeSetContext>,
     band: Option<(i16, i16)>,
+    /// As the standard has it. A server that lists its end points as TAO does needs no telling.
+    announces_band: bool,
     lane: Option<i16>,
     marking: Marking,
     pub(super) max_reply: usize,
@@ -49,6 +51,7 @@ impl Target {
             version: version.min(options.version),
             code_sets: None,
             band: None,
+            announces_band: true,
             lane: None,
             marking: options.marking,
             max_reply: options.max_reply,
@@ -61,7 +64,7 @@ impl Target {
                 }
                 Component::AlternateAddress(address) => plain.addresses.push(address),
                 Component::SharedMemory(server) => plain.shared_memory = Some(server),
-                Component::Lanes(listed) => lanes = listed,
+                Component::Lanes(listed) => (lanes, plain.announces_band) = (listed, false),
                 Component::Policies(policies) => policies.into_iter().for_each(|it| match it {
                     Policy::PriorityModel { model: its, server_priority } => {
                         model = Some((its, server_priority));
@@ -124,7 +127,18 @@ impl Route {
 
     /// What the first request of a connection has to say.
     pub fn greeting(&self) -> Contexts {
-        Contexts { code_sets: self.code_sets, band: self.band, priority: None }
+        let band = self.band.filter(|_| self.announces_band);
+        Contexts { code_sets: self.code_sets, band, priority: None }
+    }
+
+    /// For a connection that a caller of another priority has used before.
+    #[cold]
+    pub(super) fn mark_again(&self, link: &Link, priority: Option<i16>) {
+        let follows = self.lane.is_none() && self.marking.code_point == Some(CodePoint::ByPriority);
+        if let (true, Link::Tcp(socket)) = (follows, link) {
+            // It worked when the connection was made, and a dead one fails at the call.
+            let _ = self.marking.apply(socket, priority);
+        }
     }
 
     pub fn connect(&self, priority: Option<i16>, timeout: Duration) -> Result<Link, Cause> {
@@ -145,7 +159,10 @@ impl Route {
         let marked = |socket| {
             self.marking.apply(&socket, self.lane.or(priority)).and_then(|()| Link::tcp(socket))
         };
-        marked(outcome?).map_err(|error| Cause::Connect(error.kind()))
+        marked(outcome?).map_err(|error| match error.kind() {
+            io::ErrorKind::PermissionDenied => Cause::Marking,
+            kind => Cause::Connect(kind),
+        })
     }
 }
 

@@ -116,7 +116,7 @@ impl Adapter {
         if let Some((model, server_priority)) = model {
             let mut policies = vec![Policy::PriorityModel { model, server_priority }];
             if declared.is_none() && !config.bands.is_empty() {
-                policies.push(Policy::Bands(config.bands.clone()));
+                policies.insert(0, Policy::Bands(config.bands.clone()));
             }
             components.extend([Component::Policies(policies), Component::Lanes(addresses)]);
         }

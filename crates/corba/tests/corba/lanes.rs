@@ -1,13 +1,16 @@
 //! Priorities from end to end.
 
+use std::process::Command;
 use std::sync::atomic::Ordering::SeqCst;
 
+use tactum_corba::client::Transport::Tcp;
 use tactum_corba::client::{Object, Options};
 use tactum_corba::exception::ExceptionKind;
 use tactum_corba::ior::{Ior, PriorityModel};
+use tactum_corba::priority::{CodePoint, Marking};
 use tactum_corba::server::{Config, Lane, Pool};
 use tactum_rt::{Scheduler, Wait};
-use tactum_testkit::{eventually, need_root};
+use tactum_testkit::{eventually, need_program, need_root};
 
 use crate::stage::{Stage, patient, plain};
 
@@ -60,4 +63,21 @@ fn the_scheduler_sees_the_priority_up_to_the_ceiling() {
     let served = [20_000, 5000, 32_767].map(|priority| served_at(&stage.ior, priority));
     assert_eq!(served, [Ok((20_000, 60)), Ok((5000, 15)), Ok((32_767, 70))]);
     assert_eq!(served_at(&stage.ior, -5), Err(Some(ExceptionKind::DataConversion)));
+}
+
+#[test]
+fn a_shared_connection_takes_the_code_point_of_each_caller() {
+    if !need_program("ss") {
+        return;
+    }
+    let stage = Stage::new(Config::loopback());
+    let marking = Marking { code_point: Some(CodePoint::ByPriority), socket_priority: None };
+    let port = format!(":{}", stage.server.adapter.address().port);
+    for (priority, seen) in [(32_767, "tos:0xb8"), (2000, "tos:0x20")] {
+        let options = Options { priority: Some(priority), marking, transport: Tcp, ..patient() };
+        assert!(Object::new(stage.ior.clone(), options).exists().unwrap());
+        let sockets = Command::new("ss").args(["-Htn", "--tos", "dport", &port]).output().unwrap();
+        let sockets = String::from_utf8(sockets.stdout).unwrap();
+        assert!(sockets.matches("tos:").count() == 1 && sockets.contains(seen), "{sockets}");
+    }
 }

@@ -6,6 +6,7 @@ mod misuse;
 mod properties;
 mod references;
 mod stage;
+mod tao;
 
 #[global_allocator]
 static ALLOCATOR: tactum_sys::allocator::CountingAllocator =
