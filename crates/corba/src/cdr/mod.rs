@@ -79,10 +79,13 @@ impl Encoding {
     pub const PLAIN: Self = Self { chars: CharSet::Latin1, ..Self::NATIVE };
 }
 
+/// A value cannot be written or read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("at byte {offset}: {problem}")]
 pub struct MarshalError {
+    #[doc(hidden)]
     pub offset: usize,
+    #[doc(hidden)]
     pub problem: Problem,
 }
 

@@ -2,12 +2,14 @@
 
 mod code_sets;
 mod component;
+mod explain;
 mod url;
 
 use std::fmt;
 
 pub use code_sets::{CodeSetChoices, CodeSets, ISO_8859_1, UTF_8, UTF_16};
 pub use component::{Component, LaneAddress, Policy, PriorityModel};
+pub use explain::percent_escaped;
 pub use url::{Reference, ReferenceError};
 
 use crate::cdr::{Decode, Decoder, Encode, Encoder, Result, Version};

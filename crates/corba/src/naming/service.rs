@@ -10,7 +10,7 @@ use super::{
 };
 use crate::cdr::Encode;
 use crate::exception::{Completed, ExceptionKind, SystemException};
-use crate::ior::{Ior, Reference};
+use crate::ior::{Ior, Reference, percent_escaped};
 use crate::server::{Adapter, Servant, Upcall};
 
 /// Clients forget to destroy them, so beyond this the oldest goes.
@@ -109,17 +109,12 @@ impl Servant for Context {
                     return call.reply(&url);
                 }
                 url.push('#');
-                url.extend(name.bytes().map(escaped));
+                url += &percent_escaped(name.as_bytes());
                 answer(call, parsed(name).map(|_| url))
             }
             _ => Err(Upcall::unknown_operation()),
         }
     }
-}
-
-fn escaped(byte: u8) -> String {
-    let is_plain = byte.is_ascii_alphanumeric() || b";/:?@&=+$,-_.!~*'()".contains(&byte);
-    if is_plain { char::from(byte).into() } else { format!("%{byte:02x}") }
 }
 
 impl Context {

@@ -12,11 +12,13 @@ pub struct Any {
 }
 
 impl Any {
+    /// Fails if the value breaks a bound or holds a NUL in a string.
     pub fn new<T: Typed + Encode + ?Sized>(value: &T) -> Result<Self> {
         Self::with_type(TypeCode::of::<T>(), |encoder| value.encode(encoder))
     }
 
     /// `write` has to write one value of that type; otherwise sending the `Any` fails.
+    #[doc(hidden)]
     pub fn with_type(
         type_code: TypeCode,
         write: impl FnOnce(&mut Encoder<'_>) -> Result<()>,
@@ -31,10 +33,12 @@ impl Any {
         self.type_code.is_equivalent(&TypeCode::of::<T>()).then(|| self.value().read().ok())?
     }
 
+    /// The type of what it holds.
     pub fn type_code(&self) -> &TypeCode {
         &self.type_code
     }
 
+    #[doc(hidden)]
     pub fn value(&self) -> Decoder<'_> {
         Decoder::new(&self.value, Encoding::NATIVE)
     }

@@ -6,6 +6,7 @@ use crate::ior::Ior;
 
 impl TypeCode {
     /// Reads one value of this type, checks it, and writes it again.
+    #[doc(hidden)]
     pub fn copy_value(&self, from: &mut Decoder<'_>, to: &mut Encoder<'_>) -> Result<()> {
         self.copy(self.root, from, to)
     }

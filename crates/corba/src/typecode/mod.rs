@@ -85,6 +85,15 @@ pub struct Union {
 }
 
 impl Union {
+    /// The case without a label is the default. It gets a value that no other has.
+    pub fn new(discriminator: TypeId, cases: Vec<(Option<i128>, Member)>) -> Self {
+        let default = cases.iter().position(|case| case.0.is_none());
+        let labels: std::collections::HashSet<_> = cases.iter().filter_map(|it| it.0).collect();
+        let unused = (0..).find(|value| !labels.contains(value)).unwrap_or(0);
+        let cases = cases.into_iter().map(|(label, member)| (label.unwrap_or(unused), member));
+        Self { discriminator, cases: cases.collect(), default }
+    }
+
     pub fn member_for(&self, discriminator: i128) -> Option<&Member> {
         let mut labelled = (0..self.cases.len()).filter(|index| Some(*index) != self.default);
         let index = labelled.find(|index| self.cases[*index].0 == discriminator).or(self.default);
@@ -125,26 +134,31 @@ impl Kind {
 }
 
 impl TypeCode {
+    /// That of a basic or generated type.
     pub fn of<T: Typed + ?Sized>() -> Self {
         let mut builder = TypeBuilder::default();
         let root = T::describe(&mut builder);
         builder.finish(root)
     }
 
+    #[doc(hidden)]
     pub fn root(&self) -> TypeId {
         self.root
     }
 
     /// The TypeCode of one of its parts.
+    #[doc(hidden)]
     pub fn part(&self, id: TypeId) -> Self {
         Self { root: id, ..self.clone() }
     }
 
+    #[doc(hidden)]
     pub fn kind(&self, id: TypeId) -> &Kind {
         &self.nodes[id.0 as usize]
     }
 
     /// The kind behind any aliases.
+    #[doc(hidden)]
     pub fn resolved(&self, id: TypeId) -> &Kind {
         resolved(&self.nodes, id)
     }
