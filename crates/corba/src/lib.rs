@@ -3,14 +3,12 @@
 //! The codec ([`cdr`], [`typecode`], [`giop`], [`ior`], [`exception`]) does no I/O. A
 //! [`server`] runs its lanes on the cycle engine; a [`client`] calls from whichever thread it is on.
 
+pub mod api;
 pub mod benchmark;
 pub mod cdr;
 pub mod client;
-pub mod events;
-pub mod api;
-pub mod cdr;
-pub mod client;
 pub mod dynamic;
+pub mod events;
 pub mod exception;
 pub mod giop;
 pub mod idl;

@@ -4,6 +4,7 @@
 //! the test says so aloud and returns; with `CI` set in the environment it fails instead.
 
 pub mod browser;
+pub mod corba;
 pub mod epics;
 pub mod http;
 

@@ -38,15 +38,20 @@ impl Compiler {
     /// Writes the file `name` in Cargo's `OUT_DIR`. Tells Cargo which files were read, and what
     /// was left out.
     pub fn compile(&self, name: impl AsRef<Path>) -> Result<(), SetupError> {
-        let specification = Specification::read(&self.files, &self.settings).map_err(SetupError::new)?;
+        let specification =
+            Specification::read(&self.files, &self.settings).map_err(SetupError::new)?;
         for file in &specification.files {
-            println!("cargo::rerun-if-changed={}", tactum_core::text::printable(&file.to_string_lossy()));
+            println!(
+                "cargo::rerun-if-changed={}",
+                tactum_core::text::printable(&file.to_string_lossy())
+            );
         }
         for warning in specification.warnings.iter() {
             println!("cargo::warning={}: {}", warning.place, warning.cause);
         }
         let folder = std::env::var_os("OUT_DIR");
-        let folder = folder.ok_or_else(|| SetupError::new("OUT_DIR is not set\nfix: call this from build.rs"))?;
+        let folder = folder
+            .ok_or_else(|| SetupError::new("OUT_DIR is not set\nfix: call this from build.rs"))?;
         let path = Path::new(&folder).join(name);
         std::fs::write(&path, specification.to_rust("::tactum::corba"))
             .map_err(|error| SetupError::new(format!("cannot write {}: {error}", path.display())))

@@ -105,10 +105,18 @@ impl Object {
     /// missing are made, and an object of that name is replaced.
     pub fn publish(&self, corbaname: &str) -> Result<(), SetupError> {
         let Reference::Named { context, name } = corbaname.parse().map_err(SetupError::new)? else {
-            return Err(SetupError::new("no name is given\nfix: write `corbaname::host:port#name`"));
+            return Err(SetupError::new(
+                "no name is given\nfix: write `corbaname::host:port#name`",
+            ));
         };
-        let (context, name) = (Context::new(context, self.0.options().clone()), name.parse().map_err(SetupError::new)?);
-        context.make_parents(&name).and_then(|()| context.rebind(&name, self.0.ior())).map_err(SetupError::new)
+        let (context, name) = (
+            Context::new(context, self.0.options().clone()),
+            name.parse().map_err(SetupError::new)?,
+        );
+        context
+            .make_parents(&name)
+            .and_then(|()| context.rebind(&name, self.0.ior()))
+            .map_err(SetupError::new)
     }
 
     /// Whether it refers to nothing.
@@ -124,7 +132,8 @@ impl Object {
     /// `None` if it is nil or has another interface. Asks the server unless the reference tells.
     pub fn narrow<I: Interface>(&self) -> Result<Option<I>, SystemError> {
         let fits = !self.is_nil()
-            && (self.0.ior().type_id == I::ID || self.0.is_a(I::ID).map_err(SystemError::from_call)?);
+            && (self.0.ior().type_id == I::ID
+                || self.0.is_a(I::ID).map_err(SystemError::from_call)?);
         Ok(fits.then(|| I::unchecked(self.clone())))
     }
 }
@@ -143,14 +152,18 @@ pub trait Interface: Sized {
     /// [Resolves](Object::resolve) a reference and [narrows](Object::narrow) it.
     fn from_reference(reference: &str, options: &Options) -> Result<Self, SetupError> {
         let narrowed = Object::resolve(reference, options)?.narrow().map_err(SetupError::new)?;
-        let wrong = || format!("the object is no {}\nfix: see `tactum orb ior` for what it is", Self::ID);
+        let wrong =
+            || format!("the object is no {}\nfix: see `tactum orb ior` for what it is", Self::ID);
         narrowed.ok_or_else(|| SetupError::new(wrong()))
     }
 
     /// References that come from a call or an adapter have the default options.
     #[must_use]
     fn with_options(&self, options: &Options) -> Self {
-        Self::unchecked(Object(client::Object::new(self.as_object().0.ior().clone(), options.0.clone())))
+        Self::unchecked(Object(client::Object::new(
+            self.as_object().0.ior().clone(),
+            options.0.clone(),
+        )))
     }
 }
 

@@ -130,7 +130,10 @@ impl Server {
         let cpus = Cpus::discover().map_err(SetupError::new)?;
         let cpu = cpu.unwrap_or_else(|| cpus.best());
         if !cpus.permitted.iter().any(|permitted| permitted == cpu) {
-            return Err(SetupError::new(format!("CPU {cpu} cannot be used\nfix: take {}", cpus.permitted)));
+            return Err(SetupError::new(format!(
+                "CPU {cpu} cannot be used\nfix: take {}",
+                cpus.permitted
+            )));
         }
         let again = || SetupError::new("the server has been started before\nfix: make a new one");
         let server = self.listening.take().ok_or_else(again)?;
@@ -140,7 +143,8 @@ impl Server {
         };
         let placement = Placement { cpu, scheduler, priority: 1, clock: Default::default() };
         let running = server.start(&process, placement, *wait);
-        let running = running.map_err(|error| SetupError::new(format!("cannot start a thread: {error}")))?;
+        let running =
+            running.map_err(|error| SetupError::new(format!("cannot start a thread: {error}")))?;
         let refusals = running.threads.iter().flat_map(|thread| &thread.granted.refusals);
         let refusals = process.refusals.iter().chain(refusals);
         let mut warnings: Vec<_> = refusals.map(|it| format!("{it}\nfix: {}", it.fix())).collect();

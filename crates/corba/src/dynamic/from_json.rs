@@ -42,11 +42,15 @@ impl<'a> Writer<'a> {
     }
 
     fn wrong(&self, value: &Value, wanted: impl Display) -> CallError {
-        self.refuse(format!("{} does not fit", excerpt(&value.to_string())), format!("give {wanted}"))
+        self.refuse(
+            format!("{} does not fit", excerpt(&value.to_string())),
+            format!("give {wanted}"),
+        )
     }
 
     fn written<T>(&self, outcome: cdr::Result<T>) -> Result<T> {
-        outcome.map_err(|error| self.refuse(error.problem, "give a value that its IDL type can hold"))
+        outcome
+            .map_err(|error| self.refuse(error.problem, "give a value that its IDL type can hold"))
     }
 
     fn within(&mut self, step: &str, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
@@ -59,13 +63,23 @@ impl<'a> Writer<'a> {
         value.as_str().ok_or_else(|| self.wrong(value, "a string"))
     }
 
-    fn write(&mut self, of: &TypeCode, id: TypeId, value: &Value, to: &mut Encoder<'_>) -> Result<()> {
+    fn write(
+        &mut self,
+        of: &TypeCode,
+        id: TypeId,
+        value: &Value,
+        to: &mut Encoder<'_>,
+    ) -> Result<()> {
         match of.resolved(id) {
             Kind::Basic(basic) => self.basic(*basic, value, to),
             kind @ (Kind::String { bound } | Kind::WString { bound }) => {
                 let text = self.text(value)?;
                 self.written(to.check_bound(text.chars().count(), *bound))?;
-                self.written(if matches!(kind, Kind::String { .. }) { to.string(text) } else { to.wstring(text) })
+                self.written(if matches!(kind, Kind::String { .. }) {
+                    to.string(text)
+                } else {
+                    to.wstring(text)
+                })
             }
             Kind::Object(_) => self.reference(value).and_then(|ior| self.written(to.write(&ior))),
             Kind::Struct(_, members) => self.members(of, members, value, to),
@@ -74,7 +88,8 @@ impl<'a> Writer<'a> {
                 self.members(of, members, value, to)
             }
             Kind::Union(_, union) => {
-                let wanted = || self.wrong(value, r#"an object with one member, as in {"name": 1}"#);
+                let wanted =
+                    || self.wrong(value, r#"an object with one member, as in {"name": 1}"#);
                 let object = value.as_object().ok_or_else(wanted)?;
                 self.union(of, union, object, to)
             }
@@ -89,7 +104,9 @@ impl<'a> Writer<'a> {
             kind @ (Kind::Sequence { element, bound } | Kind::Array { element, length: bound }) => {
                 let elements = value.as_array().ok_or_else(|| self.wrong(value, "an array"))?;
                 if matches!(kind, Kind::Sequence { .. }) {
-                    self.written(to.check_bound(elements.len(), *bound).and(to.count(elements.len())))?;
+                    self.written(
+                        to.check_bound(elements.len(), *bound).and(to.count(elements.len())),
+                    )?;
                 } else if elements.len() != *bound as usize {
                     return Err(self.wrong(value, format!("an array of {bound} elements")));
                 }
@@ -97,15 +114,29 @@ impl<'a> Writer<'a> {
                     self.within(&format!("[{index}]"), |this| this.write(of, *element, value, to))
                 })
             }
-            Kind::Fixed { .. } | Kind::Alias(..) => Err(self.wrong(value, "a value of another type")),
+            Kind::Fixed { .. } | Kind::Alias(..) => {
+                Err(self.wrong(value, "a value of another type"))
+            }
         }
     }
 
-    fn member(&mut self, of: &TypeCode, member: &Member, value: &Value, to: &mut Encoder<'_>) -> Result<()> {
+    fn member(
+        &mut self,
+        of: &TypeCode,
+        member: &Member,
+        value: &Value,
+        to: &mut Encoder<'_>,
+    ) -> Result<()> {
         self.within(&format!(".{}", member.name), |this| this.write(of, member.type_id, value, to))
     }
 
-    fn members(&mut self, of: &TypeCode, members: &[Member], value: &Value, to: &mut Encoder<'_>) -> Result<()> {
+    fn members(
+        &mut self,
+        of: &TypeCode,
+        members: &[Member],
+        value: &Value,
+        to: &mut Encoder<'_>,
+    ) -> Result<()> {
         let names: Vec<_> = members.iter().map(|member| member.name.as_str()).collect();
         let wanted = || format!("an object with {}", names.join(", "));
         let object = value.as_object().ok_or_else(|| self.wrong(value, wanted()))?;
@@ -115,25 +146,38 @@ impl<'a> Writer<'a> {
         members.iter().try_for_each(|member| self.member(of, member, &object[&member.name], to))
     }
 
-    fn union(&mut self, of: &TypeCode, union: &Union, object: &Map<String, Value>, to: &mut Encoder<'_>) -> Result<()> {
+    fn union(
+        &mut self,
+        of: &TypeCode,
+        union: &Union,
+        object: &Map<String, Value>,
+        to: &mut Encoder<'_>,
+    ) -> Result<()> {
         let (switch, mut given) = (of.resolved(union.discriminator), object.clone());
         let label = match given.remove(DISCRIMINATOR) {
             Some(label) => {
                 let mut bytes = Vec::new();
                 let member = Member { name: DISCRIMINATOR.into(), type_id: union.discriminator };
                 self.member(of, &member, &label, &mut Encoder::new(&mut bytes, Encoding::NATIVE))?;
-                self.written(switch.read_discriminator(&mut Decoder::new(&bytes, Encoding::NATIVE)))?
+                self.written(
+                    switch.read_discriminator(&mut Decoder::new(&bytes, Encoding::NATIVE)),
+                )?
             }
             None => {
                 let case = union.cases.iter().find(|(_, member)| given.contains_key(&member.name));
                 let names = || union.cases.iter().map(|(_, member)| member.name.as_str()).collect();
                 let written = given.keys().next().map_or("", String::as_str);
-                case.ok_or_else(|| self.refuse("no member of the union is given", choices(written, names())))?.0
+                case.ok_or_else(|| {
+                    self.refuse("no member of the union is given", choices(written, names()))
+                })?
+                .0
             }
         };
         let member = union.member_for(label);
         if let Some(cause) = mismatch(&given, &Vec::from_iter(member.map(|it| it.name.as_str()))) {
-            return Err(self.refuse(cause, "give just the one member that the discriminator selects"));
+            return Err(
+                self.refuse(cause, "give just the one member that the discriminator selects")
+            );
         }
         self.written(switch.write_discriminator(label, to))?;
         member.map_or(Ok(()), |member| self.member(of, member, &given[&member.name], to))
@@ -141,19 +185,33 @@ impl<'a> Writer<'a> {
 
     fn basic(&mut self, basic: Basic, value: &Value, to: &mut Encoder<'_>) -> Result<()> {
         if let Some(range) = basic.range() {
-            let number = value.as_number().and_then(|it| it.as_i128()).filter(|it| range.contains(it));
-            let wanted = || self.wrong(value, format!("an integer from {} to {}", range.start(), range.end()));
-            return self.written(Kind::Basic(basic).write_discriminator(number.ok_or_else(wanted)?, to));
+            let number =
+                value.as_number().and_then(|it| it.as_i128()).filter(|it| range.contains(it));
+            let wanted = || {
+                self.wrong(value, format!("an integer from {} to {}", range.start(), range.end()))
+            };
+            return self
+                .written(Kind::Basic(basic).write_discriminator(number.ok_or_else(wanted)?, to));
         }
-        let char = || value.as_str().and_then(|it| it.parse().ok()).ok_or_else(|| self.wrong(value, "one character"));
+        let char = || {
+            value
+                .as_str()
+                .and_then(|it| it.parse().ok())
+                .ok_or_else(|| self.wrong(value, "one character"))
+        };
         let outcome = match basic {
-            Basic::Boolean => to.write(&value.as_bool().ok_or_else(|| self.wrong(value, "true or false"))?),
+            Basic::Boolean => {
+                to.write(&value.as_bool().ok_or_else(|| self.wrong(value, "true or false"))?)
+            }
             Basic::Char => to.write::<char>(&char()?),
             Basic::WChar => to.wchar(char()?),
             Basic::Float | Basic::Double => {
-                let fits = |it: &f64| basic == Basic::Double || !it.is_finite() || (*it as f32).is_finite();
+                let fits = |it: &f64| {
+                    basic == Basic::Double || !it.is_finite() || (*it as f32).is_finite()
+                };
                 let number = value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(fits);
-                let number = number.ok_or_else(|| self.wrong(value, format!("a {}", basic.idl_name())))?;
+                let number =
+                    number.ok_or_else(|| self.wrong(value, format!("a {}", basic.idl_name())))?;
                 if basic == Basic::Float { to.write(&(number as f32)) } else { to.write(&number) }
             }
             Basic::TypeCode => to.write(&self.type_named(self.text(value)?)?),
@@ -172,7 +230,12 @@ impl<'a> Writer<'a> {
             Value::Object(object) if mismatch(object, &["type", "value"]).is_none() => {
                 (self.text(&object["type"])?, &object["value"])
             }
-            _ => return Err(self.wrong(value, r#"its type too, as in {"type": "sequence<short>", "value": [1]}"#)),
+            _ => {
+                return Err(self.wrong(
+                    value,
+                    r#"its type too, as in {"type": "sequence<short>", "value": [1]}"#,
+                ));
+            }
         };
         let type_code = self.type_named(name)?;
         self.convert(type_code, inner)
@@ -181,9 +244,12 @@ impl<'a> Writer<'a> {
     fn type_named(&mut self, name: &str) -> Result<TypeCode> {
         let known = self.specification.with_repository_id(name).map(Type::Named);
         let of = known.map_or_else(|| self.specification.parse_type(name), Ok);
-        let of = of.map_err(|error| self.refuse(format!("in its type, {}", error.cause), error.fix))?;
+        let of =
+            of.map_err(|error| self.refuse(format!("in its type, {}", error.cause), error.fix))?;
         match self.specification.gap_in(&of) {
-            Some(gap) => Err(self.refuse(format!("{} are not supported", gap.what), "use another type")),
+            Some(gap) => {
+                Err(self.refuse(format!("{} are not supported", gap.what), "use another type"))
+            }
             None => Ok(self.specification.type_code(&of)),
         }
     }

@@ -59,7 +59,8 @@ pub fn call(
     };
     let operation = select::operation(specification, object, name, has_arguments)?;
     let mut sent = Vec::new();
-    for (parameter, value) in operation.sent().zip(in_order(specification, &operation, arguments)?) {
+    for (parameter, value) in operation.sent().zip(in_order(specification, &operation, arguments)?)
+    {
         let type_code = specification.type_code(&parameter.of);
         let mut writer = from_json::Writer::new(specification, object.options(), &parameter.name);
         sent.push(writer.convert(type_code, &value)?);
@@ -69,7 +70,9 @@ pub fn call(
     };
     let outcome = match operation.is_oneway {
         true => object.oneway(&operation.name, write).map(|()| Value::Null),
-        false => object.call(&operation.name, write, |reply| results(specification, &operation, reply)),
+        false => {
+            object.call(&operation.name, write, |reply| results(specification, &operation, reply))
+        }
     };
     outcome.map(Answer::Returned).or_else(|error| raised(specification, error).map(Answer::Raised))
 }
@@ -89,7 +92,9 @@ fn in_order(
     };
     let counted = |count: usize| match count == names.len() {
         true => Ok(()),
-        false => Err(bad_input(format!("arguments: {count} given, {} needed", names.len()), usage())),
+        false => {
+            Err(bad_input(format!("arguments: {count} given, {} needed", names.len()), usage()))
+        }
     };
     match arguments {
         Arguments::Json(Value::Array(values)) => counted(values.len()).map(|()| values),
@@ -156,7 +161,9 @@ fn raised(specification: &Specification, error: Error) -> Result<Value, CallErro
         Error::System(Failure { exception, cause: Cause::Raised, .. }) => {
             let completed = format!("{:?}", exception.completed).to_lowercase();
             let name = format!("CORBA::{}", exception.kind.name());
-            return Ok(json!({ "exception": name, "minor": exception.minor, "completed": completed }));
+            return Ok(
+                json!({ "exception": name, "minor": exception.minor, "completed": completed }),
+            );
         }
         Error::System(failure @ Failure { cause: Cause::Arguments(_), .. }) => {
             let fix = "for text beyond Latin-1, use the server's IOR; wide text needs GIOP 1.2";
@@ -169,7 +176,9 @@ fn raised(specification: &Specification, error: Error) -> Result<Value, CallErro
     };
     let type_code: TypeCode = specification.type_code(&Type::Named(id));
     let members = match type_code.kind(type_code.root()) {
-        Kind::Exception(_, members) => to_json::members(specification, &type_code, members, &mut raised.decoder()),
+        Kind::Exception(_, members) => {
+            to_json::members(specification, &type_code, members, &mut raised.decoder())
+        }
         _ => Ok(Value::Null),
     };
     let unread = |error| CallError::Failed(Failure::new(Cause::Results(error), Completed::Yes));

@@ -16,7 +16,8 @@ pub(super) fn operation(
     let (scope, name) = written.rsplit_once("::").unwrap_or(("", written));
     let mut interfaces = named(specification, scope.trim_start_matches("::"))?;
     let accessor = format!("_{}_{name}", if has_arguments { "set" } else { "get" });
-    let within = |id| specification.operations(id).find(|(_, it)| it.name == name || it.name == accessor);
+    let within =
+        |id| specification.operations(id).find(|(_, it)| it.name == name || it.name == accessor);
     // The reference may name a base of the object's interface, so it only helps to choose.
     let told = specification.with_repository_id(&object.ior().type_id);
     if let Some(told) = told.filter(|id| interfaces.contains(id) && within(*id).is_some()) {
@@ -33,7 +34,8 @@ pub(super) fn operation(
     match &operation.gap {
         None => Ok(operation.clone()),
         Some(gap) => {
-            let cause = format!("{}: `{name}` cannot be called: {} are not supported", gap.place, gap.what);
+            let cause =
+                format!("{}: `{name}` cannot be called: {} are not supported", gap.place, gap.what);
             Err(bad_input(cause, "call it through another ORB"))
         }
     }
@@ -66,7 +68,8 @@ fn ask<'s>(
         }
     }
     let (name, first) = (&found[0].1.name, specification.scoped_name(found[0].0));
-    let cause = format!("several interfaces have `{name}`, and the object says that it has none of them");
+    let cause =
+        format!("several interfaces have `{name}`, and the object says that it has none of them");
     Err(bad_input(cause, format!("check the reference, or write `{first}::{name}`")))
 }
 
@@ -77,7 +80,10 @@ fn unknown(specification: &Specification, interfaces: &[Id], name: &str) -> Call
     if names.contains(&name) {
         return bad_input(format!("the attribute `{name}` is read-only"), "give no value");
     }
-    bad_input(format!("the IDL has no operation or attribute `{}`", excerpt(name)), choices(name, names))
+    bad_input(
+        format!("the IDL has no operation or attribute `{}`", excerpt(name)),
+        choices(name, names),
+    )
 }
 
 pub(super) fn choices(written: &str, mut names: Vec<&str>) -> String {

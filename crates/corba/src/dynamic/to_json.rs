@@ -20,23 +20,35 @@ pub(super) fn read(
         Kind::Basic(basic) => read_basic(specification, *basic, from),
         Kind::String { .. } => from.string().map(Value::from),
         Kind::WString { .. } => from.wstring().map(Value::from),
-        Kind::Fixed { digits, scale } => from.take(usize::from(*digits) / 2 + 1).map(|it| fixed(it, *scale)),
-        Kind::Object(_) => from.read().map(|ior: Ior| (!ior.is_nil()).then(|| ior.to_string()).into()),
+        Kind::Fixed { digits, scale } => {
+            from.take(usize::from(*digits) / 2 + 1).map(|it| fixed(it, *scale))
+        }
+        Kind::Object(_) => {
+            from.read().map(|ior: Ior| (!ior.is_nil()).then(|| ior.to_string()).into())
+        }
         Kind::Struct(_, all) => members(specification, type_code, all, from),
-        Kind::Exception(_, all) => from.string().and_then(|_| members(specification, type_code, all, from)),
+        Kind::Exception(_, all) => {
+            from.string().and_then(|_| members(specification, type_code, all, from))
+        }
         Kind::Union(_, union) => {
-            let label = type_code.resolved(union.discriminator).read_discriminator(&mut from.clone())?;
+            let label =
+                type_code.resolved(union.discriminator).read_discriminator(&mut from.clone())?;
             let discriminator = Member { name: DISCRIMINATOR.into(), type_id: union.discriminator };
             from.charge(union.cases.len() / 8)?;
-            let both: Vec<_> = [discriminator].into_iter().chain(union.member_for(label).cloned()).collect();
+            let both: Vec<_> =
+                [discriminator].into_iter().chain(union.member_for(label).cloned()).collect();
             members(specification, type_code, &both, from)
         }
         Kind::Enum(_, names) => {
             let index = from.read::<u32>()?;
-            let name = names.get(index as usize).ok_or_else(|| from.invalid("value of this enum", index))?;
+            let name = names
+                .get(index as usize)
+                .ok_or_else(|| from.invalid("value of this enum", index))?;
             from.charge(name.len()).map(|()| name.as_str().into())
         }
-        Kind::Sequence { element, .. } => (0..from.count(1)?).map(|_| part(*element, from)).collect(),
+        Kind::Sequence { element, .. } => {
+            (0..from.count(1)?).map(|_| part(*element, from)).collect()
+        }
         Kind::Array { element, length } => (0..*length).map(|_| part(*element, from)).collect(),
         Kind::Alias(..) => Err(from.error(Problem::TooDeep)),
     })
@@ -59,7 +71,11 @@ pub(super) fn members(
     Ok(object.into())
 }
 
-fn read_basic(specification: &Specification, basic: Basic, from: &mut Decoder<'_>) -> Result<Value> {
+fn read_basic(
+    specification: &Specification,
+    basic: Basic,
+    from: &mut Decoder<'_>,
+) -> Result<Value> {
     Ok(match basic {
         Basic::Null | Basic::Void => Value::Null,
         Basic::Boolean => from.read::<bool>()?.into(),
@@ -76,7 +92,9 @@ fn read_basic(specification: &Specification, basic: Basic, from: &mut Decoder<'_
             match (basic, inner.kind(inner.root())) {
                 (Basic::TypeCode, _) => name.into(),
                 (_, Kind::Basic(Basic::Null | Basic::Void)) => Value::Null,
-                _ => json!({ "type": name, "value": read(specification, &inner, inner.root(), from)? }),
+                _ => {
+                    json!({ "type": name, "value": read(specification, &inner, inner.root(), from)? })
+                }
             }
         }
         integer => (Kind::Basic(integer).read_discriminator(from)? as i64).into(),

@@ -44,10 +44,15 @@ impl Specification {
             type_id: self.describe(&field.of, types, depth),
         };
         types.named(&self[id].repository_id, &self[id].name, |types, name| match &self[id].body {
-            Body::Struct(fields) => Kind::Struct(name, fields.iter().map(|it| member(it, types)).collect()),
-            Body::Exception(fields) => Kind::Exception(name, fields.iter().map(|it| member(it, types)).collect()),
+            Body::Struct(fields) => {
+                Kind::Struct(name, fields.iter().map(|it| member(it, types)).collect())
+            }
+            Body::Exception(fields) => {
+                Kind::Exception(name, fields.iter().map(|it| member(it, types)).collect())
+            }
             Body::Union(union) => {
-                let (discriminator, mut cases) = (self.describe(&union.discriminator, types, depth), Vec::new());
+                let (discriminator, mut cases) =
+                    (self.describe(&union.discriminator, types, depth), Vec::new());
                 for case in &union.cases {
                     let labels = case.labels.iter().map(|label| Some(label.number()));
                     let labels = labels.chain(case.is_default.then_some(None));
@@ -65,7 +70,8 @@ impl Specification {
     /// As IDL writes it. A type that the IDL does not declare goes by its repository id.
     pub(super) fn type_name(&self, type_code: &TypeCode, mut id: TypeId) -> String {
         let (mut before, mut after) = (String::new(), String::new());
-        let bounded = |name: &str, bound| if bound == 0 { name.into() } else { format!("{name}<{bound}>") };
+        let bounded =
+            |name: &str, bound| if bound == 0 { name.into() } else { format!("{name}<{bound}>") };
         let mut dimensions = String::new();
         for _ in 0..MAX_DEPTH {
             let name = match type_code.kind(id) {
@@ -85,7 +91,9 @@ impl Specification {
                 Kind::Fixed { digits, scale } => format!("fixed<{digits}, {scale}>"),
                 named => match named.name().map_or("", |name| &name.repository_id) {
                     "IDL:omg.org/CORBA/Object:1.0" => "Object".into(),
-                    id => self.with_repository_id(id).map_or_else(|| id.into(), |id| self.scoped_name(id)),
+                    id => self
+                        .with_repository_id(id)
+                        .map_or_else(|| id.into(), |id| self.scoped_name(id)),
                 },
             };
             return format!("{before}{name}{dimensions}{after}");

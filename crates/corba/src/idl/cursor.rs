@@ -82,7 +82,8 @@ impl Cursor {
 
     pub fn unexpected(&self, wanted: &str) -> Diagnostic {
         let Token { kind, text, place, .. } = self.peek();
-        let found = if *kind == Kind::End { "the end".into() } else { format!("`{}`", excerpt(text)) };
+        let found =
+            if *kind == Kind::End { "the end".into() } else { format!("`{}`", excerpt(text)) };
         let fix = match &**text {
             "@" => "remove the annotation: those of IDL 4 are not supported".into(),
             "\"" | "'" => "close the quotes on this line".into(),

@@ -83,8 +83,8 @@ impl Evaluator<'_> {
         use Constant::{Float, Integer};
         if prefix.is("(") {
             let was_bound = std::mem::take(&mut self.is_bound);
- let value = self.evaluate()?;
- self.is_bound = was_bound;
+            let value = self.evaluate()?;
+            self.is_bound = was_bound;
             return self.cursor.expect(")").map(|()| value);
         }
         match (&*prefix.text, self.unary()?) {
@@ -104,7 +104,9 @@ fn misapplied(operator: &Token) -> tactum_config::Diagnostic {
 
 fn apply(operator: &Token, left: &Constant, right: &Constant) -> Result<Constant> {
     let result = if let (Constant::Integer(a), Constant::Integer(b)) = (left, right) {
-        integer(&operator.text, *a, *b).filter(|it| it.unsigned_abs() <= 1 << 64).map(Constant::Integer)
+        integer(&operator.text, *a, *b)
+            .filter(|it| it.unsigned_abs() <= 1 << 64)
+            .map(Constant::Integer)
     } else {
         let (a, b) = left.as_float().zip(right.as_float()).ok_or_else(|| misapplied(operator))?;
         let value = match &*operator.text {

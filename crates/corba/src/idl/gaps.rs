@@ -11,7 +11,11 @@ impl Gap {
         let what = self.what;
         let fix = "nothing, if you do not need it; or else declare it with other types";
         let warning = at.warning(format!("`{name}` is left out: {what} are not supported"), fix);
-        if self.place.to_string() == at.to_string() { warning } else { warning.against(&self.place) }
+        if self.place.to_string() == at.to_string() {
+            warning
+        } else {
+            warning.against(&self.place)
+        }
     }
 }
 
@@ -62,7 +66,9 @@ impl Specification {
 
     fn parts(&self, id: Id) -> Vec<Type> {
         let parts = match &self[id].body {
-            Body::Struct(fields) | Body::Exception(fields) => fields.iter().map(|it| &it.of).collect(),
+            Body::Struct(fields) | Body::Exception(fields) => {
+                fields.iter().map(|it| &it.of).collect()
+            }
             Body::Union(union) => union.cases.iter().map(|case| &case.field.of).collect(),
             Body::Alias(of) | Body::Constant(of, _) => vec![of],
             _ => Vec::new(),
@@ -72,7 +78,8 @@ impl Specification {
 
     fn report(&mut self, id: Id) {
         let (definition, name) = (&self[id], self.scoped_name(id));
-        let mut found = Vec::from_iter(definition.gap.as_ref().map(|it| it.explain(&name, &definition.place)));
+        let mut found =
+            Vec::from_iter(definition.gap.as_ref().map(|it| it.explain(&name, &definition.place)));
         let operations = self.interface(id).into_iter().flat_map(|it| &it.operations);
         for operation in operations.filter(|_| definition.gap.is_none()) {
             let name = format!("{name}::{}", operation.name);

@@ -129,9 +129,9 @@ pub(super) fn unquote(token: &Token) -> Result<String> {
             Some('u') => digits(1, 16, 4),
             Some('0'..='7') => digits(0, 8, 3),
             Some('\n') => Some(('\n', 1)),
-            letter => letter.and_then(|letter| "ntvbrfa\\?'\"".find(letter)).map(|index| {
-                (char::from(b"\n\t\x0b\x08\r\x0c\x07\\?'\""[index]), 1)
-            }),
+            letter => letter
+                .and_then(|letter| "ntvbrfa\\?'\"".find(letter))
+                .map(|index| (char::from(b"\n\t\x0b\x08\r\x0c\x07\\?'\""[index]), 1)),
         };
         let (char, length) = meant.ok_or_else(|| {
             token.place.error("a `\\` starts no escape that IDL has", "write a backslash as `\\\\`")

@@ -54,7 +54,9 @@ impl Macros {
         self.spent += tokens.iter().map(|token| 1 + token.text.len() / 64).sum::<usize>();
         if self.spent > MAX_TOKENS {
             let cause = "with includes and macros, the IDL has more than a million tokens";
-            return Err(place.error(cause, "guard included files, and look for macros that multiply"));
+            return Err(
+                place.error(cause, "guard included files, and look for macros that multiply")
+            );
         }
         Ok(())
     }
@@ -62,9 +64,11 @@ impl Macros {
     pub fn expand(&mut self, mut tokens: &[Token], out: &mut Vec<Token>) -> Result<()> {
         while let [token, rest @ ..] = tokens {
             tokens = rest;
-            let found = self.defined.get(&token.text).filter(|_| !self.active.contains(&token.text));
+            let found =
+                self.defined.get(&token.text).filter(|_| !self.active.contains(&token.text));
             let is_called = rest.first().is_some_and(|open| open.is("("));
-            let Some(found) = found.filter(|it| it.parameters.is_none() || is_called).cloned() else {
+            let Some(found) = found.filter(|it| it.parameters.is_none() || is_called).cloned()
+            else {
                 out.push(token.clone());
                 continue;
             };
@@ -104,7 +108,11 @@ impl Macros {
                 None => out.push(moved),
                 Some(argument) if follows("#") => {
                     let text = spell(argument).replace('\\', r"\\").replace('"', "\\\"");
-                    out.push(Token { kind: Kind::Quoted, text: format!("\"{text}\"").into(), ..moved });
+                    out.push(Token {
+                        kind: Kind::Quoted,
+                        text: format!("\"{text}\"").into(),
+                        ..moved
+                    });
                 }
                 Some(argument) if is_pasted => out.extend_from_slice(argument),
                 Some(argument) => self.expand(argument, &mut out)?,

@@ -68,7 +68,10 @@ pub enum Body {
 pub enum Type {
     Basic(Basic),
     /// A `bound` of 0 means none.
-    String { is_wide: bool, bound: u32 },
+    String {
+        is_wide: bool,
+        bound: u32,
+    },
     Object,
     Sequence(Box<Type>, u32),
     Array(Box<Type>, u32),

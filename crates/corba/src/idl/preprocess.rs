@@ -125,9 +125,15 @@ impl<'a> Preprocessor<'a> {
     }
 
     /// Whether it was `#if` or one of its kin.
-    fn conditional(&mut self, name: &Token, rest: &[Token], open: &mut Vec<Condition>) -> Result<bool> {
+    fn conditional(
+        &mut self,
+        name: &Token,
+        rest: &[Token],
+        open: &mut Vec<Condition>,
+    ) -> Result<bool> {
         let place = &name.place;
-        let stray = || place.error(format!("`#{}` has no `#if`", name.text), "add one, or remove this");
+        let stray =
+            || place.error(format!("`#{}` has no `#if`", name.text), "add one, or remove this");
         match &*name.text {
             "if" | "ifdef" | "ifndef" => {
                 let is_settled = open.last().is_some_and(|outer| !outer.holds);
@@ -161,8 +167,10 @@ impl<'a> Preprocessor<'a> {
             plain.push(token);
         }
         let mut cursor = Cursor::new(self.expanded(&plain)?, place);
-        let named = &mut |cursor: &mut Cursor| Ok(Constant::Integer(cursor.take().is("true").into()));
-        let value = Evaluator { cursor: &mut cursor, named, all_ones: None, is_bound: false }.evaluate()?;
+        let named =
+            &mut |cursor: &mut Cursor| Ok(Constant::Integer(cursor.take().is("true").into()));
+        let value =
+            Evaluator { cursor: &mut cursor, named, all_ones: None, is_bound: false }.evaluate()?;
         cursor.expect_end().map(|()| value != Constant::Integer(0))
     }
 
@@ -183,7 +191,9 @@ impl<'a> Preprocessor<'a> {
                 let tokens = [pragma, &self.expanded(arguments)?].concat();
                 self.mark(Mark::Pragma(Cursor::new(tokens, place)));
             }
-            "error" => return Err(place.error(said(), "define the macros that it expects, with -D")),
+            "error" => {
+                return Err(place.error(said(), "define the macros that it expects, with -D"));
+            }
             "warning" => self.done.warnings.push(place.note(said())),
             "line" | "ident" => {}
             _ if name.kind == Kind::Number => {}
@@ -199,19 +209,27 @@ impl<'a> Preprocessor<'a> {
         let is_macro = tokens.first().is_some_and(|first| first.kind == Kind::Word);
         let written = if is_macro { spell(&self.expanded(tokens)?) } else { spell(tokens) };
         let within = |open, close| Some(written.strip_prefix(open)?.split_once(close)?.0);
-        let name = within('"', '"').or(within('<', '>')).ok_or_else(|| {
-            place.error("this names no file", "write `#include \"file.idl\"`")
-        })?;
+        let name = within('"', '"')
+            .or(within('<', '>'))
+            .ok_or_else(|| place.error("this names no file", "write `#include \"file.idl\"`"))?;
         let name = name.replace('\\', "/");
         let mut folders: Vec<_> = self.settings.folders.iter().map(PathBuf::as_path).collect();
-        folders.insert(if written.starts_with('"') { 0 } else { folders.len() }, from.parent().unwrap_or(from));
-        let Some(path) = folders.iter().map(|folder| folder.join(&name)).find(|it| it.is_file()) else {
+        folders.insert(
+            if written.starts_with('"') { 0 } else { folders.len() },
+            from.parent().unwrap_or(from),
+        );
+        let Some(path) = folders.iter().map(|folder| folder.join(&name)).find(|it| it.is_file())
+        else {
             // These only declare the module `CORBA`, of which the usual names are built in.
-            if matches!(&*name, "orb.idl" | "tao/orb.idl") || name.starts_with("tao/") && name.ends_with("Seq.pidl") {
+            if matches!(&*name, "orb.idl" | "tao/orb.idl")
+                || name.starts_with("tao/") && name.ends_with("Seq.pidl")
+            {
                 return Ok(());
             }
             let cause = format!("`{}` is in none of the folders searched", excerpt(&name));
-            return Err(tokens[0].place.error(cause, "name its folder with -I, and mind letter case"));
+            return Err(tokens[0]
+                .place
+                .error(cause, "name its folder with -I, and mind letter case"));
         };
         if self.only_once.contains(&identity(&path)) {
             return Ok(());

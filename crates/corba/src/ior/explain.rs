@@ -9,8 +9,12 @@ use super::{
 
 /// For a URL. Also shows a binary key.
 pub fn percent_escaped(bytes: &[u8]) -> String {
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b";/:?@&=+$,-_.!~*'()".contains(byte);
-    bytes.iter().map(|it| if is_plain(it) { char::from(*it).into() } else { format!("%{it:02x}") }).collect()
+    let is_plain =
+        |byte: &u8| byte.is_ascii_alphanumeric() || b";/:?@&=+$,-_.!~*'()".contains(byte);
+    bytes
+        .iter()
+        .map(|it| if is_plain(it) { char::from(*it).into() } else { format!("%{it:02x}") })
+        .collect()
 }
 
 impl Ior {
@@ -56,15 +60,22 @@ impl IiopProfile {
             match component {
                 Component::OrbType(orb) => facts.push(("ORB", orb_name(*orb))),
                 Component::CodeSets(sets) => {
-                    facts.extend([("char", code_sets(&sets.chars)), ("wchar", code_sets(&sets.wide))]);
+                    facts.extend([
+                        ("char", code_sets(&sets.chars)),
+                        ("wchar", code_sets(&sets.wide)),
+                    ]);
                 }
                 Component::Policies(policies) => facts.extend(policies.iter().map(policy)),
                 Component::AlternateAddress(other) => facts.push(("alternate", other.to_string())),
-                Component::Lanes(lanes) => facts.extend(lanes.iter().map(|lane| match lane.priority {
-                    ..0 => ("end point", lane.address.to_string()),
-                    priority => ("lane", format!("priority {priority} at {}", lane.address)),
-                })),
-                Component::SharedMemory(_) => facts.push(("shared memory", "for the same user and host".into())),
+                Component::Lanes(lanes) => {
+                    facts.extend(lanes.iter().map(|lane| match lane.priority {
+                        ..0 => ("end point", lane.address.to_string()),
+                        priority => ("lane", format!("priority {priority} at {}", lane.address)),
+                    }))
+                }
+                Component::SharedMemory(_) => {
+                    facts.push(("shared memory", "for the same user and host".into()))
+                }
                 Component::Other(other) if other.tag == 20 => {
                     facts.push(("TLS", "offered, but we do not use it".into()));
                 }
@@ -80,7 +91,12 @@ fn unknown(tagged: &Tagged) -> String {
 }
 
 fn orb_name(orb: u32) -> String {
-    let known = [(0x4154_5400, "omniORB"), (0x5441_4f00, "TAO"), (0x4a41_4300, "JacORB"), (crate::server::ORB_TYPE, "tactum")];
+    let known = [
+        (0x4154_5400, "omniORB"),
+        (0x5441_4f00, "TAO"),
+        (0x4a41_4300, "JacORB"),
+        (crate::server::ORB_TYPE, "tactum"),
+    ];
     known.iter().find(|it| it.0 == orb).map_or_else(|| format!("{orb:#x}"), |it| it.1.into())
 }
 
@@ -95,7 +111,11 @@ fn code_sets(CodeSetChoices { native, conversions }: &CodeSetChoices) -> String 
         other => format!("{other:#010x}"),
     };
     let others: Vec<String> = conversions.iter().map(name).collect();
-    if others.is_empty() { name(native) } else { format!("{}; converts {}", name(native), others.join(", ")) }
+    if others.is_empty() {
+        name(native)
+    } else {
+        format!("{}; converts {}", name(native), others.join(", "))
+    }
 }
 
 fn policy(policy: &Policy) -> (&'static str, String) {
@@ -106,9 +126,10 @@ fn policy(policy: &Policy) -> (&'static str, String) {
         Policy::PriorityModel { model: PriorityModel::ServerDeclared, server_priority } => {
             ("priority", format!("{server_priority}, declared by the server"))
         }
-        Policy::Bands(bands) => {
-            ("bands", bands.iter().map(|(low, high)| format!("{low}-{high}")).collect::<Vec<_>>().join(", "))
-        }
+        Policy::Bands(bands) => (
+            "bands",
+            bands.iter().map(|(low, high)| format!("{low}-{high}")).collect::<Vec<_>>().join(", "),
+        ),
         Policy::Other(other) => ("policy", unknown(other)),
     }
 }

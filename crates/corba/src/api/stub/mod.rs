@@ -14,7 +14,9 @@ use crate::exception::{Completed, ExceptionKind, OMG, SystemException};
 use crate::server::Servant;
 pub use crate::server::Upcall;
 pub use crate::typecode::{TypeBuilder, TypeId, Typed};
-pub use crate::{idl_exceptions as exceptions, idl_reference as reference, idl_widening as widening};
+pub use crate::{
+    idl_exceptions as exceptions, idl_reference as reference, idl_widening as widening,
+};
 
 pub type Answered = std::result::Result<(), SystemException>;
 
@@ -90,16 +92,24 @@ impl CallError for SystemError {
         let Failure { exception, cause, route, .. } = self.0;
         // A call that the servant made has failed, and this one has begun whatever that one did.
         let is_own = cause == Cause::Raised && route.is_none();
-        Err(if is_own { exception } else { SystemException { completed: Completed::Maybe, ..exception } })
+        Err(if is_own {
+            exception
+        } else {
+            SystemException { completed: Completed::Maybe, ..exception }
+        })
     }
 }
 
 impl<E: Raises> CallError for Error<E> {
     fn from_call(error: client::Error) -> Self {
-        let client::Error::User(raised) = &error else { return SystemError::from_call(error).into() };
+        let client::Error::User(raised) = &error else {
+            return SystemError::from_call(error).into();
+        };
         match E::read(&raised.repository_id, &mut raised.decoder()) {
             Some(Ok(exception)) => Self::User(exception),
-            Some(Err(error)) => SystemError(Failure::new(Cause::Results(error), Completed::Yes)).into(),
+            Some(Err(error)) => {
+                SystemError(Failure::new(Cause::Results(error), Completed::Yes)).into()
+            }
             None => SystemError::from_call(error).into(),
         }
     }

@@ -41,10 +41,16 @@ pub fn interface(types: &mut TypeBuilder, id: &str, name: &str) -> TypeId {
 }
 
 pub fn enumeration(types: &mut TypeBuilder, id: &str, name: &str, values: &[&str]) -> TypeId {
-    types.named(id, name, |_, name| Kind::Enum(name, values.iter().map(|it| (*it).into()).collect()))
+    types
+        .named(id, name, |_, name| Kind::Enum(name, values.iter().map(|it| (*it).into()).collect()))
 }
 
-pub fn structure(types: &mut TypeBuilder, id: &str, name: &str, members: &[(&str, Shape<'_>)]) -> TypeId {
+pub fn structure(
+    types: &mut TypeBuilder,
+    id: &str,
+    name: &str,
+    members: &[(&str, Shape<'_>)],
+) -> TypeId {
     types.named(id, name, |types, name| {
         Kind::Struct(name, members.iter().map(|(name, shape)| shape.member(name, types)).collect())
     })

@@ -32,7 +32,11 @@ impl Specification {
             None if name == "TypeCode" => {
                 let corba = self[Id::ROOT].by_name.get("CORBA").copied();
                 let corba = corba.or_else(|| self.built_in(scopes, "CORBA"))?;
-                return self[corba].by_name.get(name).copied().or_else(|| self.built_in(&[corba], name));
+                return self[corba]
+                    .by_name
+                    .get(name)
+                    .copied()
+                    .or_else(|| self.built_in(&[corba], name));
             }
             None => return None,
         };
@@ -41,7 +45,9 @@ impl Specification {
         definition.repository_id = format!("IDL:omg.org/CORBA/{name}:1.0");
         match &definition.body {
             Body::Alias(of) => definition.layout = self.layout(of),
-            Body::Opaque => definition.gap = Some(Gap { what: "pseudo objects and value types", place }),
+            Body::Opaque => {
+                definition.gap = Some(Gap { what: "pseudo objects and value types", place })
+            }
             _ => {}
         }
         Some(self.add(definition))

@@ -31,7 +31,9 @@ impl Parser<'_> {
         };
         let value = Evaluator { cursor: &mut self.cursor, named, all_ones, is_bound }.evaluate()?;
         let wanted = match (&of, &value, range) {
-            (_, Constant::Integer(number), Some(range)) if range.contains(number) => return Ok(value),
+            (_, Constant::Integer(number), Some(range)) if range.contains(number) => {
+                return Ok(value);
+            }
             (_, _, Some(range)) => format!("an integer from {} to {}", range.start(), range.end()),
             (Type::Basic(real @ (Basic::Float | Basic::Double)), ..) => {
                 let fits = |number: &f64| *real == Basic::Double || (*number as f32).is_finite();
@@ -45,7 +47,9 @@ impl Parser<'_> {
             | (Type::Basic(Basic::WChar), Constant::Char(_), _)
             | (Type::Unsupported(_), ..) => return Ok(value),
             (Type::Basic(Basic::Boolean), ..) => "TRUE or FALSE".into(),
-            (Type::Basic(Basic::Char | Basic::WChar), ..) => "a character, of Latin-1 unless wide".into(),
+            (Type::Basic(Basic::Char | Basic::WChar), ..) => {
+                "a character, of Latin-1 unless wide".into()
+            }
             (Type::String { bound, .. }, Constant::Text(text), _) => match *bound as usize {
                 bound if bound == 0 || text.chars().count() <= bound => return Ok(value),
                 bound => format!("at most {bound} characters"),

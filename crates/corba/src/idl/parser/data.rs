@@ -41,7 +41,9 @@ impl Parser<'_> {
             "struct" => Body::Struct(Vec::new()),
             "exception" => Body::Exception(Vec::new()),
             "enum" => Body::Enum(Vec::new()),
-            _ => Body::Union(Union { discriminator: Type::Object, cases: Vec::new(), unused: None }),
+            _ => {
+                Body::Union(Union { discriminator: Type::Object, cases: Vec::new(), unused: None })
+            }
         };
         let id = self.declare(name, declared)?;
         let (body, layout) = match &*keyword.text {
@@ -55,7 +57,14 @@ impl Parser<'_> {
             _ => {
                 let fields = self.fields(id)?;
                 let layout = self.layout_of(fields.iter().map(|field| &field.of));
-                (if keyword.is("struct") { Body::Struct(fields) } else { Body::Exception(fields) }, layout)
+                (
+                    if keyword.is("struct") {
+                        Body::Struct(fields)
+                    } else {
+                        Body::Exception(fields)
+                    },
+                    layout,
+                )
             }
         };
         let definition = &mut self.specification[id];
@@ -150,7 +159,9 @@ impl Parser<'_> {
     fn nth_value(&self, of: &Type, index: usize) -> Option<Constant> {
         match self.specification.resolved(of) {
             Type::Basic(Basic::Boolean) => (index < 2).then_some(Constant::Boolean(index == 1)),
-            Type::Basic(Basic::Char) => u8::try_from(index).ok().map(|it| Constant::Char(it.into())),
+            Type::Basic(Basic::Char) => {
+                u8::try_from(index).ok().map(|it| Constant::Char(it.into()))
+            }
             Type::Basic(Basic::WChar) => char::from_u32(index as u32).map(Constant::Char),
             Type::Basic(basic) => {
                 let ((low, high), index) = (basic.range()?.into_inner(), index as i128);

@@ -58,7 +58,9 @@ impl Parser<'_> {
         if !self.cursor.eat(":") {
             return Ok(interface);
         }
-        for (place, base) in self.list(|parser| Ok((parser.cursor.place(), parser.scoped_name()?)))? {
+        for (place, base) in
+            self.list(|parser| Ok((parser.cursor.place(), parser.scoped_name()?)))?
+        {
             let definition = &self.specification[base];
             let is_defined = definition.is_complete || self.specification.is_built_in(base);
             let inherited = self.specification.interface(base).filter(|_| is_defined && base != id);
@@ -89,7 +91,8 @@ impl Parser<'_> {
         let result = if self.cursor.eat("void") { None } else { Some(self.simple_type()?) };
         let (name, place) = self.identifier()?;
         let (parameters, raises) = (self.parameters()?, self.raises("raises")?);
-        let mut operation = Operation { name, place, result, parameters, raises, is_oneway, gap: None };
+        let mut operation =
+            Operation { name, place, result, parameters, raises, is_oneway, gap: None };
         if self.cursor.peek().is("context") {
             operation.gap = Some(Gap { what: "contexts", place: self.cursor.take().place });
             self.cursor.expect("(")?;
@@ -111,8 +114,10 @@ impl Parser<'_> {
         }
         let mut taken = Taken::default();
         let parameters = self.list(|parser| {
-            let directions = [("in", Direction::In), ("inout", Direction::InOut), ("out", Direction::Out)];
-            let Some((_, direction)) = directions.into_iter().find(|it| parser.cursor.eat(it.0)) else {
+            let directions =
+                [("in", Direction::In), ("inout", Direction::InOut), ("out", Direction::Out)];
+            let Some((_, direction)) = directions.into_iter().find(|it| parser.cursor.eat(it.0))
+            else {
                 return Err(parser.cursor.unexpected("`in`, `out` or `inout`"));
             };
             let (of, name) = (parser.simple_type()?, parser.identifier()?);
@@ -131,7 +136,9 @@ impl Parser<'_> {
             let definition = &self.specification[id];
             if !matches!(definition.body, Body::Exception(_) | Body::Opaque) {
                 let cause = format!("`{}` is not an exception", definition.name);
-                return Err(place.error(cause, "declare it with `exception`").against(&definition.place));
+                return Err(place
+                    .error(cause, "declare it with `exception`")
+                    .against(&definition.place));
             } else if !raises.contains(&id) {
                 raises.push(id);
             }
@@ -147,11 +154,13 @@ impl Parser<'_> {
         let mut operations = Vec::new();
         for (name, place) in names {
             let accessor = |verb, result, parameters, raises: &[Id]| {
-                let (name, place, raises) = (format!("_{verb}_{name}"), place.clone(), raises.into());
+                let (name, place, raises) =
+                    (format!("_{verb}_{name}"), place.clone(), raises.into());
                 Operation { name, place, result, parameters, raises, is_oneway: false, gap: None }
             };
             operations.push(accessor("get", Some(of.clone()), Vec::new(), &on_get));
-            let value = Parameter { direction: Direction::In, name: "value".into(), of: of.clone() };
+            let value =
+                Parameter { direction: Direction::In, name: "value".into(), of: of.clone() };
             operations.extend((!is_readonly).then(|| accessor("set", None, vec![value], &on_set)));
         }
         Ok(operations)

@@ -71,7 +71,16 @@ pub(super) fn parse_type(specification: &mut Specification, source: &Source) -> 
 impl<'a> Parser<'a> {
     fn new(cursor: Cursor, specification: &'a mut Specification) -> Self {
         let (marks, prefix, outer_prefixes, overrides, operation_count) = Default::default();
-        Self { cursor, specification, scope: Id::ROOT, marks, prefix, outer_prefixes, overrides, operation_count }
+        Self {
+            cursor,
+            specification,
+            scope: Id::ROOT,
+            marks,
+            prefix,
+            outer_prefixes,
+            overrides,
+            operation_count,
+        }
     }
 
     fn definition(&mut self) -> Result<()> {
@@ -126,7 +135,8 @@ impl<'a> Parser<'a> {
         self.cursor.expect("{")?;
         self.cursor.descend()?;
         let inner = self.prefixed(&self.specification[id].name);
-        let outer = (std::mem::replace(&mut self.scope, id), std::mem::replace(&mut self.prefix, inner));
+        let outer =
+            (std::mem::replace(&mut self.scope, id), std::mem::replace(&mut self.prefix, inner));
         while self.take_marks().map(|()| !self.cursor.eat("}"))? {
             if self.cursor.has_ended() {
                 return Err(opening.error("this `{` is never closed", "add its `};`"));

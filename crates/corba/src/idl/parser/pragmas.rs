@@ -26,7 +26,8 @@ impl Parser<'_> {
             match self.marks.pop_front().expect("it has just been seen").1 {
                 Mark::Enter => {
                     // A file that is included within a module goes on with that module's name.
-                    let inner = if self.scope == Id::ROOT { String::new() } else { self.prefix.clone() };
+                    let inner =
+                        if self.scope == Id::ROOT { String::new() } else { self.prefix.clone() };
                     self.outer_prefixes.push(std::mem::replace(&mut self.prefix, inner));
                 }
                 Mark::Leave => self.prefix = self.outer_prefixes.pop().unwrap_or_default(),
@@ -50,7 +51,8 @@ impl Parser<'_> {
                 if !parts.is_some_and(|(a, b)| [a, b].iter().all(|it| it.parse::<u16>().is_ok())) {
                     return Err(pragma.unexpected("a version such as 1.2"));
                 }
-                self.overrides.entry(id).or_default().version = Some(pragma.take().text.to_string());
+                self.overrides.entry(id).or_default().version =
+                    Some(pragma.take().text.to_string());
             }
             _ => {}
         }
@@ -63,7 +65,8 @@ impl Parser<'_> {
         let is_global = self.cursor.ahead(1).text.starts_with('"') && self.cursor.eat("::");
         let id = if is_global { Id::ROOT } else { self.scoped_name()? };
         let entry = self.overrides.entry(id).or_default();
-        *(if is_prefix { &mut entry.prefix } else { &mut entry.whole }) = Some(id_text(&mut self.cursor)?);
+        *(if is_prefix { &mut entry.prefix } else { &mut entry.whole }) =
+            Some(id_text(&mut self.cursor)?);
         Ok(())
     }
 

@@ -24,7 +24,18 @@ impl Definition {
     pub(super) fn new(name: String, place: Place, body: Body, parent: Id) -> Self {
         let (repository_id, gap, children, by_name) = Default::default();
         let (is_complete, layout) = (false, Layout::OWNING);
-        Self { name, repository_id, place, body, gap, is_complete, parent, children, by_name, layout }
+        Self {
+            name,
+            repository_id,
+            place,
+            body,
+            gap,
+            is_complete,
+            parent,
+            children,
+            by_name,
+            layout,
+        }
     }
 }
 
@@ -37,7 +48,10 @@ pub(super) fn identifier(cursor: &mut Cursor) -> Result<Named> {
     let (fault, fix) = if KEYWORDS.split(' ').any(|keyword| keyword == text) {
         ("is a keyword", format!("if you mean it as a name, write `_{text}`"))
     } else if !name.is_ascii() || !name.starts_with(char::is_alphabetic) || name.len() > MAX_NAME {
-        ("cannot be a name", format!("use up to {MAX_NAME} ASCII letters, digits and `_`, from a letter"))
+        (
+            "cannot be a name",
+            format!("use up to {MAX_NAME} ASCII letters, digits and `_`, from a letter"),
+        )
     } else {
         return Ok((name.into(), token.place));
     };
@@ -45,7 +59,8 @@ pub(super) fn identifier(cursor: &mut Cursor) -> Result<Named> {
 }
 
 pub(super) fn twice(name: &str, place: &Place, first: &Place) -> Diagnostic {
-    let fix = if place == first { "guard the file with `#pragma once`" } else { "rename one of them" };
+    let fix =
+        if place == first { "guard the file with `#pragma once`" } else { "rename one of them" };
     place.error(format!("`{name}` is declared twice"), fix).against(first)
 }
 
@@ -68,7 +83,8 @@ impl Parser<'_> {
         let is_forward = self.cursor.peek().is(";")
             && matches!(body, Body::Interface(_) | Body::Struct(_) | Body::Union(_));
         let earlier = &mut self.specification[id];
-        if discriminant(&earlier.body) != discriminant(&body) || earlier.is_complete && !is_forward {
+        if discriminant(&earlier.body) != discriminant(&body) || earlier.is_complete && !is_forward
+        {
             return Err(twice(&name, &place, &earlier.place));
         } else if !is_forward {
             (earlier.repository_id, earlier.place) = (repository_id, place);
@@ -118,9 +134,12 @@ impl Specification {
         if matches!(self[scope].body, Body::Opaque) {
             return Ok(Some(scope));
         }
-        let mut found = self.with_ancestors(scope).rev().filter_map(|it| self[it].by_name.get(name));
+        let mut found =
+            self.with_ancestors(scope).rev().filter_map(|it| self[it].by_name.get(name));
         let Some(&nearest) = found.next() else { return Ok(None) };
-        let hides = |other: Id| self.with_ancestors(self[nearest].parent).any(|it| it == self[other].parent);
+        let hides = |other: Id| {
+            self.with_ancestors(self[nearest].parent).any(|it| it == self[other].parent)
+        };
         match found.find(|other| !hides(**other)) {
             None => Ok(Some(nearest)),
             Some(&other) => {

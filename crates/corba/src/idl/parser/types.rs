@@ -48,7 +48,11 @@ impl Parser<'_> {
         let unsupported = |what| Type::Unsupported(Gap { what, place: place.clone() });
         if let Some((_, basic)) = BASICS.iter().find(|(words, _)| self.eat_words(words)) {
             let is_supported = *basic != Basic::LongDouble;
-            return Ok(if is_supported { Type::Basic(*basic) } else { unsupported("long doubles") });
+            return Ok(if is_supported {
+                Type::Basic(*basic)
+            } else {
+                unsupported("long doubles")
+            });
         }
         let objects = ["Object", "CORBA :: Object", ":: CORBA :: Object"];
         if objects.iter().any(|words| self.eat_words(words)) {
@@ -72,7 +76,11 @@ impl Parser<'_> {
             self.cursor.descend()?;
             let element = self.simple_type()?;
             self.cursor.ascend();
-            let bound = if self.cursor.eat(",") { self.size(">")? } else { self.cursor.expect(">").map(|()| 0)? };
+            let bound = if self.cursor.eat(",") {
+                self.size(">")?
+            } else {
+                self.cursor.expect(">").map(|()| 0)?
+            };
             Ok(Type::Sequence(Box::new(element), bound))
         } else {
             self.named_type()
@@ -88,7 +96,9 @@ impl Parser<'_> {
                 Err(place.error(cause, "name a type here").against(&definition.place))
             }
             // It is a kind of its own on the wire, and no typedef.
-            Body::Alias(of @ Type::Basic(Basic::TypeCode)) if self.specification.is_built_in(id) => {
+            Body::Alias(of @ Type::Basic(Basic::TypeCode))
+                if self.specification.is_built_in(id) =>
+            {
                 Ok(of.clone())
             }
             _ => Ok(Type::Named(id)),

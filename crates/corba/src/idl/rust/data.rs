@@ -40,7 +40,8 @@ impl Generator<'_> {
         self.heading(if is_exception { "The exception" } else { "The struct" }, id);
         self.derive(id, "");
         put!(self, "pub struct {name} {{");
-        members().for_each(|(member, field)| put!(self, "pub {member}: {},", self.owned(&field.of)));
+        members()
+            .for_each(|(member, field)| put!(self, "pub {member}: {},", self.owned(&field.of)));
         self.close(1);
 
         self.begin_encode(id, if fields.is_empty() { "_" } else { "encoder" });
@@ -52,7 +53,9 @@ impl Generator<'_> {
         put!(self, "let value = Self {{");
         members().for_each(|(member, _)| put!(self, "{member}: decoder.read()?,"));
         put!(self, "}};");
-        members().for_each(|(it, field)| self.check_bounds("decoder", &format!("value.{it}"), &field.of));
+        members().for_each(|(it, field)| {
+            self.check_bounds("decoder", &format!("value.{it}"), &field.of)
+        });
         put!(self, "Ok(value)");
         self.close(2);
 
@@ -64,7 +67,9 @@ impl Generator<'_> {
         }
         self.begin_describe(id);
         put!(self, "stub::structure(types, {}, &[", self.identity(id));
-        fields.iter().for_each(|field| put!(self, "({:?}, {}),", field.name, self.shape(&field.of)));
+        fields
+            .iter()
+            .for_each(|field| put!(self, "({:?}, {}),", field.name, self.shape(&field.of)));
         put!(self, "])");
         self.close(2);
     }
@@ -97,7 +102,8 @@ impl Generator<'_> {
 
     pub(super) fn union(&mut self, id: Id, union: &Union) {
         let mut namespace = Namespace::default();
-        let variants = union.cases.iter().map(|case| (namespace.claim(camel(&case.field.name)), case));
+        let variants =
+            union.cases.iter().map(|case| (namespace.claim(camel(&case.field.name)), case));
         let variants: Vec<_> = variants.collect();
         let is_open = union.unused.is_some() && !union.cases.iter().any(|case| case.is_default);
         let other = is_open.then(|| namespace.claim("Other".into()));
@@ -106,7 +112,8 @@ impl Generator<'_> {
         self.derive(id, "");
         put!(self, "pub enum {} {{", self.names.items[&id]);
         for (variant, case) in &variants {
-            let labels = if case.is_default { "default".into() } else { self.pattern(union, &case.labels) };
+            let labels =
+                if case.is_default { "default".into() } else { self.pattern(union, &case.labels) };
             let label = if keeps_label(case) { format!("{switch}, ") } else { String::new() };
             put!(self, "/// ``{labels}``");
             put!(self, "{variant}({label}{}),", self.owned(&case.field.of));
@@ -120,7 +127,12 @@ impl Generator<'_> {
         self.decode_union(id, union, &variants, other.as_deref());
 
         self.begin_describe(id);
-        put!(self, "stub::union(types, {}, {}, &[", self.identity(id), self.shape(&union.discriminator));
+        put!(
+            self,
+            "stub::union(types, {}, {}, &[",
+            self.identity(id),
+            self.shape(&union.discriminator)
+        );
         for Case { labels, is_default, field } in &union.cases {
             let labels = labels.iter().map(|label| Some(label.number()));
             for label in labels.chain(is_default.then_some(None)) {
@@ -131,10 +143,20 @@ impl Generator<'_> {
         self.close(2);
     }
 
-    fn encode_union(&mut self, id: Id, union: &Union, variants: &[(String, &Case)], other: Option<&str>) {
+    fn encode_union(
+        &mut self,
+        id: Id,
+        union: &Union,
+        variants: &[(String, &Case)],
+        other: Option<&str>,
+    ) {
         let labelled = union.cases.iter().filter(|case| !case.is_default);
         let labelled = self.pattern(union, labelled.flat_map(|case| &case.labels));
-        let is_free = if labelled.is_empty() { String::new() } else { format!(" if !matches!(*label, {labelled})") };
+        let is_free = if labelled.is_empty() {
+            String::new()
+        } else {
+            format!(" if !matches!(*label, {labelled})")
+        };
         self.begin_encode(id, "encoder");
         put!(self, "match self {{");
         for (variant, case) in variants {
@@ -143,14 +165,19 @@ impl Generator<'_> {
                 put!(self, "Self::{variant}(value) => {{");
                 put!(self, "encoder.write::<{}>(&{labels})?;", self.owned(&union.discriminator));
             } else {
-                let guard = if case.is_default { &is_free } else { &format!(" if matches!(*label, {labels})") };
+                let guard = if case.is_default {
+                    &is_free
+                } else {
+                    &format!(" if matches!(*label, {labels})")
+                };
                 put!(self, "Self::{variant}(label, value){guard} => {{");
                 put!(self, "encoder.write(label)?;");
             }
             self.write("", "value", &case.field.of);
             self.close(1);
         }
-        other.inspect(|other| put!(self, "Self::{other}(label){is_free} => encoder.write(label)?,"));
+        other
+            .inspect(|other| put!(self, "Self::{other}(label){is_free} => encoder.write(label)?,"));
         if other.is_some() || union.cases.iter().any(keeps_label) {
             put!(self, "_ => return Err(stub::wrong_label(encoder)),");
         }
@@ -159,17 +186,29 @@ impl Generator<'_> {
         self.close(2);
     }
 
-    fn decode_union(&mut self, id: Id, union: &Union, variants: &[(String, &Case)], other: Option<&str>) {
+    fn decode_union(
+        &mut self,
+        id: Id,
+        union: &Union,
+        variants: &[(String, &Case)],
+        other: Option<&str>,
+    ) {
         self.begin_decode(id, "decoder");
         put!(self, "let label: {} = decoder.read()?;", self.owned(&union.discriminator));
-        let (defaults, labelled): (Vec<_>, Vec<_>) = variants.iter().partition(|it| it.1.is_default);
+        let (defaults, labelled): (Vec<_>, Vec<_>) =
+            variants.iter().partition(|it| it.1.is_default);
         let has_choice = !labelled.is_empty();
         has_choice.then(|| put!(self, "match label {{"));
         for (variant, case) in labelled.into_iter().chain(defaults) {
-            let labels = if case.is_default { "_".into() } else { self.pattern(union, &case.labels) };
+            let labels =
+                if case.is_default { "_".into() } else { self.pattern(union, &case.labels) };
             has_choice.then(|| put!(self, "{labels} => {{"));
             self.read("value", &self.owned(&case.field.of), &case.field.of);
-            put!(self, "Ok(Self::{variant}({}value))", if keeps_label(case) { "label, " } else { "" });
+            put!(
+                self,
+                "Ok(Self::{variant}({}value))",
+                if keeps_label(case) { "label, " } else { "" }
+            );
             self.close(has_choice.into());
         }
         other.inspect(|other| put!(self, "_ => Ok(Self::{other}(label)),"));

@@ -40,7 +40,8 @@ use put;
 
 pub(super) fn generate(specification: &Specification, runtime: &str) -> String {
     let names = &Names::of(specification);
-    let mut out = Generator { specification, names, scope: Id::ROOT, text: String::new(), depth: 0 };
+    let mut out =
+        Generator { specification, names, scope: Id::ROOT, text: String::new(), depth: 0 };
     let files = specification.named.iter().filter_map(|path| path.file_name());
     let files: Vec<_> = files.map(|name| name.to_string_lossy()).collect();
     let first = files.first().map_or(String::new(), |name| snake(name));
@@ -124,7 +125,12 @@ impl Generator<'_> {
                 let is_text = matches!(value, super::Constant::Text(_));
                 let declared = if is_text { "&str".into() } else { self.owned(of) };
                 self.heading("The constant", id);
-                put!(self, "pub const {}: {declared} = {};", self.names.items[&id], self.literal(of, value));
+                put!(
+                    self,
+                    "pub const {}: {declared} = {};",
+                    self.names.items[&id],
+                    self.literal(of, value)
+                );
             }
             Body::Module | Body::Enumerator(_) | Body::Opaque => {}
         }

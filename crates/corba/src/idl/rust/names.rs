@@ -69,7 +69,9 @@ impl Names {
             let (name, body) = (&specification[id].name, &specification[id].body);
             match body {
                 Body::Module | Body::Enumerator(_) => {}
-                Body::Constant(..) => _ = self.items.insert(id, namespace.claim(snake(name).to_uppercase())),
+                Body::Constant(..) => {
+                    _ = self.items.insert(id, namespace.claim(snake(name).to_uppercase()))
+                }
                 _ => _ = self.items.insert(id, namespace.claim(camel(name))),
             }
             if let Body::Enum(enumerators) = body {
@@ -79,7 +81,9 @@ impl Names {
         // The IDL's own names came first, so that none of ours displaces one.
         let mut methods = Namespace::default();
         let operations = specification.interface(scope).filter(|_| served.contains(&scope));
-        for operation in operations.iter().flat_map(|it| &it.operations).filter(|it| it.gap.is_none()) {
+        for operation in
+            operations.iter().flat_map(|it| &it.operations).filter(|it| it.gap.is_none())
+        {
             let (key, method) = ((scope, operation.name.clone()), method(operation));
             if operation.raises.len() > 1 {
                 self.exception_sets.insert(key.clone(), namespace.claim(camel(&method) + "Error"));
@@ -113,7 +117,9 @@ fn words(name: &str) -> Vec<String> {
     for (index, byte) in bytes.iter().enumerate() {
         let follows_capital = index > 0 && bytes[index - 1].is_ascii_uppercase();
         let leads_on = bytes.get(index + 1).is_some_and(u8::is_ascii_lowercase);
-        if !byte.is_ascii_alphanumeric() || byte.is_ascii_uppercase() && (!follows_capital || leads_on) {
+        if !byte.is_ascii_alphanumeric()
+            || byte.is_ascii_uppercase() && (!follows_capital || leads_on)
+        {
             words.push(String::new());
         }
         let letter = byte.is_ascii_alphanumeric().then(|| char::from(byte.to_ascii_lowercase()));

@@ -13,7 +13,8 @@ impl Generator<'_> {
     pub(super) fn servant_trait(&mut self, id: Id) {
         let Some(interface) = self.specification.interface(id) else { return };
         let bases: Vec<_> = interface.bases.iter().map(|base| self.servant(*base)).collect();
-        let bases = if bases.is_empty() { "Send + Sync + 'static".into() } else { bases.join(" + ") };
+        let bases =
+            if bases.is_empty() { "Send + Sync + 'static".into() } else { bases.join(" + ") };
         self.heading("What a server implements for", id);
         put!(self, "pub trait {}: {bases} {{", self.names.servants[&id]);
         for operation in interface.operations.iter().filter(|it| it.gap.is_none()) {
@@ -32,10 +33,18 @@ impl Generator<'_> {
         put!(self, "");
         put!(self, "impl<Impl: {servant}> stub::Skeleton for {name}<Impl> {{");
         put!(self, "type Interface = {client};");
-        put!(self, "const BASES: &'static [&'static str] = &[{}", if interface.ancestors.is_empty() { "];" } else { "" });
-        interface.ancestors.iter().for_each(|it| put!(self, "{:?},", specification[*it].repository_id));
+        put!(
+            self,
+            "const BASES: &'static [&'static str] = &[{}",
+            if interface.ancestors.is_empty() { "];" } else { "" }
+        );
+        interface
+            .ancestors
+            .iter()
+            .for_each(|it| put!(self, "{:?},", specification[*it].repository_id));
         (!interface.ancestors.is_empty()).then(|| put!(self, "];"));
-        let mut operations = specification.operations(id).filter(|it| it.1.gap.is_none()).peekable();
+        let mut operations =
+            specification.operations(id).filter(|it| it.1.gap.is_none()).peekable();
         if operations.peek().is_none() {
             return self.close(1);
         }
@@ -55,7 +64,8 @@ impl Generator<'_> {
         arguments.extend(signature.sent().map(|(name, parameter)| self.argument(name, parameter)));
         let method = &self.names.methods[&(owner, operation.name.clone())];
         put!(self, "let outcome = {}::{method}({});", self.servant(owner), arguments.join(", "));
-        let (returned, replied) = (Vec::from_iter(signature.returned().map(|it| it.0)), signature.replied());
+        let (returned, replied) =
+            (Vec::from_iter(signature.returned().map(|it| it.0)), signature.replied());
         if replied.is_empty() {
             put!(self, "stub::answer(call, outcome, |_, ()| Ok(()))");
         } else {

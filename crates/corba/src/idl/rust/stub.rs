@@ -47,8 +47,15 @@ impl Generator<'_> {
         for (index, (owner, operation)) in specification.operations(id).enumerate() {
             (index > 0).then(|| put!(self, ""));
             match &operation.gap {
-                None => self.call(&methods.claim(method(operation)), &Signature::new(owner, operation)),
-                Some(gap) => put!(self, "// `{}` is left out: {} are not supported.", operation.name, gap.what),
+                None => {
+                    self.call(&methods.claim(method(operation)), &Signature::new(owner, operation))
+                }
+                Some(gap) => put!(
+                    self,
+                    "// `{}` is left out: {} are not supported.",
+                    operation.name,
+                    gap.what
+                ),
             }
         }
         self.close(1);
@@ -67,7 +74,8 @@ impl Generator<'_> {
             Direction::In => format!("{name}: {}", self.borrowed(&parameter.of)),
             _ => format!("{name}: &mut {}", self.owned(&parameter.of)),
         }));
-        let (names, types): (Vec<_>, Vec<_>) = signature.returned().map(|(name, of)| (name, self.owned(of))).unzip();
+        let (names, types): (Vec<_>, Vec<_>) =
+            signature.returned().map(|(name, of)| (name, self.owned(of))).unzip();
         let error = match operation.raises[..] {
             [] => "orb::SystemError".into(),
             [only] => format!("orb::Error<{}>", self.item(only)),
@@ -118,8 +126,13 @@ impl Generator<'_> {
             put!(self, "reply.map(|reply| {{");
             let mut returned = Vec::new();
             for (index, (name, _, direction)) in replied.iter().enumerate() {
-                let part = if replied.len() == 1 { "reply".into() } else { format!("reply.{index}") };
-                if *direction == Direction::Out { returned.push(part) } else { put!(self, "*{name} = {part};") }
+                let part =
+                    if replied.len() == 1 { "reply".into() } else { format!("reply.{index}") };
+                if *direction == Direction::Out {
+                    returned.push(part)
+                } else {
+                    put!(self, "*{name} = {part};")
+                }
             }
             (!returned.is_empty()).then(|| put!(self, "{}", tuple(&returned)));
             put!(self, "}})");
@@ -131,8 +144,11 @@ impl Generator<'_> {
     pub(super) fn exception_sets(&mut self, id: Id) {
         let specification = self.specification;
         for operation in specification.interface(id).iter().flat_map(|it| &it.operations) {
-            let Some(set) = self.names.exception_sets.get(&(id, operation.name.clone())) else { continue };
-            let variants = unique(operation.raises.iter().map(|it| &self.names.items[it]), str::to_owned);
+            let Some(set) = self.names.exception_sets.get(&(id, operation.name.clone())) else {
+                continue;
+            };
+            let variants =
+                unique(operation.raises.iter().map(|it| &self.names.items[it]), str::to_owned);
             put!(self, "");
             put!(self, "stub::exceptions! {{");
             put!(self, "/// What `{}::{}` may raise.", specification[id].name, operation.name);

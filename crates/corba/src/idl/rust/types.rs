@@ -60,10 +60,16 @@ impl Generator<'_> {
         match of {
             Type::String { is_wide: false, bound } => format!("stub::String({bound})"),
             Type::String { is_wide: true, bound } => format!("stub::WString({bound})"),
-            Type::Sequence(element, bound) => format!("stub::Sequence(&{}, {bound})", self.shape(element)),
-            Type::Array(element, length) => format!("stub::Array(&{}, {length})", self.shape(element)),
+            Type::Sequence(element, bound) => {
+                format!("stub::Sequence(&{}, {bound})", self.shape(element))
+            }
+            Type::Array(element, length) => {
+                format!("stub::Array(&{}, {length})", self.shape(element))
+            }
             Type::Named(id) => match &self.specification[*id].body {
-                Body::Alias(target) => format!("stub::Alias({}, &{})", self.identity(*id), self.shape(target)),
+                Body::Alias(target) => {
+                    format!("stub::Alias({}, &{})", self.identity(*id), self.shape(target))
+                }
                 _ => format!("stub::of::<{}>()", self.item(*id)),
             },
             _ => format!("stub::of::<{}>()", self.owned(of)),
@@ -97,7 +103,10 @@ impl Generator<'_> {
             match &elements {
                 _ if bound == 0 => {}
                 None => put!(self, "{coder}.check_bound({value}.{length}, {bound})?;"),
-                Some(all) => put!(self, "{all}.try_for_each(|it| {coder}.check_bound(it.{length}, {bound}))?;"),
+                Some(all) => put!(
+                    self,
+                    "{all}.try_for_each(|it| {coder}.check_bound(it.{length}, {bound}))?;"
+                ),
             }
             let (Type::Sequence(element, _) | Type::Array(element, _)) = of else { return };
             of = self.specification.resolved(element);
