@@ -5,35 +5,31 @@ use std::path::PathBuf;
 
 use tactum_testkit::epics::{Peer, Site};
 use tactum_testkit::eventually;
-use tempfile::TempDir;
 
-use crate::support::TACTUM;
+use crate::support::{Place, TACTUM};
 
 pub struct Ioc {
     pub site: Site,
     pub peer: Peer,
-    pub folder: TempDir,
+    /// Where ours writes its result. No other test measures meanwhile.
+    pub place: Option<Place>,
 }
 
 impl Ioc {
     /// It has no real-time priority, so that it disturbs no other test. Returns once it serves.
     pub fn ours<S: AsRef<OsStr>>(arguments: &[S]) -> Self {
-        Self::ours_at(Site::new(), arguments)
-    }
-
-    pub fn ours_at<S: AsRef<OsStr>>(site: Site, arguments: &[S]) -> Self {
-        let folder = TempDir::new().unwrap();
+        let (place, site) = (Place::new(), Site::new());
         let mut command = std::process::Command::new(TACTUM);
         command
             .args("ioc --policy other --wait sleep --trace off --allow-deep-idle --out".split(' '));
-        let mut peer = Peer::start(site.enter(&mut command).arg(folder.path()).args(arguments));
+        let mut peer = Peer::start(site.enter(&mut command).arg(place.path("out")).args(arguments));
         peer.await_line("Channel Access");
-        Self { site, peer, folder }
+        Self { site, peer, place: Some(place) }
     }
 
     pub fn theirs<S: AsRef<OsStr>>(arguments: &[S]) -> Self {
         let site = Site::new();
-        Self { peer: site.soft_ioc(arguments), site, folder: TempDir::new().unwrap() }
+        Self { peer: site.soft_ioc(arguments), site, place: None }
     }
 
     pub fn get(&self, channel: &str) -> String {
@@ -72,7 +68,8 @@ fn comparable(output: &str) -> Vec<String> {
 
 impl Pair {
     pub fn start<S: AsRef<OsStr>>(arguments: &[S]) -> Self {
-        Self { iocs: [Ioc::theirs(arguments), Ioc::ours(arguments)], context: String::new() }
+        let ours = Ioc::ours(arguments);
+        Self { iocs: [Ioc::theirs(arguments), ours], context: String::new() }
     }
 
     pub fn of(database: &str) -> Self {

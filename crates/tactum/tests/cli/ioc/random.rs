@@ -1,5 +1,6 @@
 //! Seeded random databases and expressions, in `softIoc` and in ours. `$TACTUM_IOC_SEEDS`, as in
-//! `100..200`, asks for more than the usual few.
+//! `100..200`, asks for more than the usual few. Some seeds meet faults of `softIoc` itself: it
+//! reads uninitialised memory from a compress record, or never completes a write.
 
 use std::ops::Range;
 
@@ -285,7 +286,8 @@ fn random_databases_behave_as_in_softioc() {
     for seed in seeds(1..3) {
         let mut dice = Dice(seed);
         let random = generate(&mut dice, &types, 20);
-        let kept = std::env::temp_dir().join(format!("tactum-random-{seed}.db"));
+        let kept =
+            std::env::temp_dir().join(format!("tactum-{}-seed-{seed}.db", std::process::id()));
         std::fs::write(&kept, &random.database).unwrap();
         let mut pair = Pair { context: kept.display().to_string(), ..Pair::of(&random.database) };
         pair.same("caget -g 11", &random.fields);

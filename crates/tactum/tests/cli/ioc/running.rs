@@ -16,8 +16,7 @@ impl Ioc {
     fn end(mut self) -> Value {
         self.site.run("caput", &["x:exit", "0"]);
         assert!(self.peer.child.wait().unwrap().success());
-        serde_json::from_slice(&std::fs::read(self.folder.path().join("result.json")).unwrap())
-            .unwrap()
+        self.place.as_ref().unwrap().stored("out")
     }
 
     fn await_near(&self, channel: &str, wanted: f64) {
