@@ -5,6 +5,7 @@
 
 pub mod control;
 mod epics_device;
+pub mod events;
 pub mod ioc;
 mod job;
 mod measurement;

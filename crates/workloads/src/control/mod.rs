@@ -15,6 +15,7 @@ use tactum_control::Registry;
 pub fn registry() -> Registry {
     let mut registry = Registry::basic();
     registry.add_device(crate::epics_device());
+    registry.add_device(crate::events::device());
     registry.add_block(crate::ioc::Dock::block_type(None));
     registry
 }
