@@ -17,7 +17,7 @@ const LONGEST_DIAGNOSIS: Nanos = Nanos::from_secs(60);
 
 #[derive(Args)]
 #[command(
-    after_help = "Without flags: a cycle of 500us for 3.5s under each built-in load, once with the sleep wait and once with the hybrid wait; on the virtual wire, light TSN traffic under four of those loads, and 10 chained POWERLINK nodes under three; a CORBA call in each millisecond under those three."
+    after_help = "Without flags: a cycle of 500us for 3.5s under each built-in load, once with the sleep wait and once with the hybrid wait; on the virtual wire, light TSN traffic under four of those loads, and 10 chained POWERLINK nodes under three; a CORBA call, and an event through a channel, in each millisecond under those three."
 )]
 pub struct Arguments {
     /// Measure only these workloads
@@ -35,6 +35,7 @@ enum Workload {
     Tsn,
     Powerlink,
     Rpc,
+    Events,
 }
 
 pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
@@ -48,6 +49,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
             Workload::Timer => timer_jobs(&mut measure, &arguments.timer)?,
             Workload::Powerlink => vec![Box::new(powerlink::builtin::for_qualify(&measure)?) as _],
             Workload::Rpc => vec![Box::new(orb::bench::for_qualify(&measure)?) as _],
+            Workload::Events => vec![Box::new(orb::bench_events::for_qualify(&measure)?) as _],
             Workload::Tsn => {
                 vec![Box::new(Builtin::for_qualify(&mut measure, DEFAULT_DURATION)?) as _]
             }

@@ -6,6 +6,8 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use clap::Args;
+use tactum_corba::live::{self as corba, LiveServant};
+use tactum_corba::server::{Running, Server};
 use tactum_core::live::Live;
 use tactum_epics::ca::{self, LiveServer, LiveSettings, ServerConfig, SetupError};
 use tactum_host::facts;
@@ -36,6 +38,9 @@ pub struct ServeFlags {
     /// What a file says under `serve: epics:`. The flags go before it.
     #[arg(skip)]
     pub epics_settings: Option<LiveSettings>,
+    /// What a file says under `serve: corba:`.
+    #[arg(skip)]
+    pub corba_settings: Option<corba::LiveSettings>,
 }
 
 /// Without a flag it has no socket and no thread.
@@ -46,6 +51,8 @@ pub struct Servers {
     http: Option<http::Server>,
     epics_ports: Option<(ca::Listener, LiveSettings)>,
     epics: Option<LiveServer>,
+    corba_port: Option<(Server, corba::LiveSettings)>,
+    corba: Option<(Running, corba::LiveSettings)>,
 }
 
 impl Servers {
@@ -65,6 +72,10 @@ impl Servers {
         {
             self.epics_ports =
                 Some((ca::Listener::bind(config).map_err(cannot_serve_epics)?, settings));
+        }
+        if let Some(settings) = flags.corba_settings.clone().filter(|_| self.corba_port.is_none()) {
+            let server = Server::listen(settings.config()).map_err(super::orb::cannot_listen)?;
+            self.corba_port = Some((server, settings));
         }
         Ok(())
     }
@@ -89,12 +100,20 @@ impl Servers {
             let server = LiveServer::start(listener, settings).map_err(cannot_serve_epics)?;
             lines.extend(self.epics.insert(server).announcement().lines().map(String::from));
         }
+        if let Some((server, settings)) = self.corba_port.take() {
+            lines.push(format!("CORBA: corbaloc::{}/{}", server.adapter.address(), settings.key));
+            let running = tactum_workloads::events::serve_beside(server).map_err(|error| {
+                let fix = "check the limits on processes and memory (`ulimit -a`)";
+                Failure::machine_cannot(format!("cannot serve CORBA: {error}"), fix)
+            })?;
+            self.corba = Some((running, settings));
+        }
         Ok(lines)
     }
 
     /// Whether there is any, once they are started.
     pub fn are_wanted(&self) -> bool {
-        self.http.is_some() || self.epics.is_some()
+        self.http.is_some() || self.epics.is_some() || self.corba.is_some()
     }
 
     /// It is called again whenever the set of points changes, as from one workload to the next.
@@ -104,6 +123,10 @@ impl Servers {
         }
         if let Some(epics) = &self.epics {
             epics.show(live);
+        }
+        if let Some((server, settings)) = &self.corba {
+            let servant = LiveServant { live: Arc::clone(live), settings: settings.clone() };
+            server.adapter.activate(settings.key.as_bytes(), Arc::new(servant));
         }
     }
 }

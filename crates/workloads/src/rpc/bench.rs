@@ -140,7 +140,7 @@ impl Job for BenchJob {
 /// The calls that connect and let buffers grow. A thread's connections are its own, so they are
 /// made on the real-time thread, and what they cost is taken out of its counters.
 #[derive(Default)]
-pub(super) struct WarmUp {
+pub(crate) struct WarmUp {
     allocations: AtomicU64,
     page_faults: AtomicU64,
 }

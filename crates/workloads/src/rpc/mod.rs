@@ -8,6 +8,7 @@ mod rival;
 mod serve;
 mod site;
 
+pub(crate) use bench::WarmUp;
 pub use bench::{BenchJob, Callee};
 pub use chain::{ChainJob, Way};
 pub use own_server::{SERVER_ARGUMENT, server_main};
@@ -20,7 +21,7 @@ use tactum_rt::Cpus;
 
 use crate::ThreadOptions;
 
-const LOOPBACK: &str = "network (loopback)";
+pub(crate) const LOOPBACK: &str = "network (loopback)";
 
 /// Where the calling end runs, and where the called one does: on the last and the first of several
 /// chosen CPUs, or else on the chosen one and another if there is any.
@@ -42,7 +43,7 @@ fn count_memory(run: &mut Run) {
     }
 }
 
-fn cannot(action: &str, error: impl std::fmt::Display) -> Limitation {
+pub(crate) fn cannot(action: &str, error: impl std::fmt::Display) -> Limitation {
     let error = error.to_string();
     let fix = "check that the loopback is up, and the limits on processes and files (`ulimit -a`)";
     let cause = error.lines().next().unwrap_or_default();

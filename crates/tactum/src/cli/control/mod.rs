@@ -26,9 +26,8 @@ pub fn check_servers(panel: &Panel, serve: &mut ServeFlags) -> Result<(), Failur
     serve.epics_settings =
         plan.serve.epics.as_ref().and_then(|node| LiveSettings::read(node, folder, &mut found));
     serve.epics_settings.iter().for_each(|settings| settings.check(panel.points(), &mut found));
-    if let Some(node) = &plan.serve.corba {
-        found.push(node.place.error("this build does not serve loops over CORBA", "remove it"));
-    }
+    let read = |node| tactum_corba::live::LiveSettings::read(node, panel.points(), &mut found);
+    serve.corba_settings = plan.serve.corba.as_ref().and_then(read);
     let warnings = found.into_result().map_err(|found| refuse(&found))?;
     if !warnings.is_empty() {
         eprintln!("{warnings}\n");

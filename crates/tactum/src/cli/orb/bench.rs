@@ -16,13 +16,13 @@ use crate::cli::failure::{Failure, Outcome};
 use crate::cli::measure::{Measure, MeasureFlags};
 
 const DEFAULT_DURATION: Nanos = Nanos::from_secs(5);
-const DEFAULT_SIZE: usize = 1 << 10;
+pub const DEFAULT_SIZE: usize = 1 << 10;
 /// Leaves room for the rest of the request.
 const LARGEST_SIZE: usize = giop::MAX_MESSAGE - (1 << 10);
 /// Stands in for the cycle when calls are back to back, and so sets what counts as a spike.
-const USUAL_CYCLE: Nanos = Nanos::from_millis(1);
+pub const USUAL_CYCLE: Nanos = Nanos::from_millis(1);
 
-const QUALIFY_LOADS: &[&str] = &["idle", "network", "all"];
+pub const QUALIFY_LOADS: &[&str] = &["idle", "network", "all"];
 const QUALIFY_DURATION: Nanos = Nanos::from_millis(2_500);
 
 #[derive(Args)]
@@ -44,10 +44,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     let Arguments { reference, size, client, measure } = arguments;
-    if size > LARGEST_SIZE {
-        let cause = format!("--size {} is more than a message holds", Bytes(size as u64));
-        return Err(Failure::bad_input(cause, format!("give at most {LARGEST_SIZE}")));
-    }
+    check_size(size)?;
     let (options, native) = (client.options(), client.native_priority()?);
     let mut measure = Measure::check(measure, "idle")?;
     let most_cpus = if reference.is_some() { 1 } else { 2 };
@@ -77,6 +74,14 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     measure.carry_out(&plan, Some(runs), |session, loads| session.run_all(loads, &mut jobs))
 }
 
+pub fn check_size(size: usize) -> Result<(), Failure> {
+    if size > LARGEST_SIZE {
+        let cause = format!("--size {} is more than a message holds", Bytes(size as u64));
+        return Err(Failure::bad_input(cause, format!("give at most {LARGEST_SIZE}")));
+    }
+    Ok(())
+}
+
 /// One call in each cycle, to a server process on another CPU.
 pub fn for_qualify(measure: &Measure) -> Result<BenchJob, Failure> {
     let (run, threads) = (&measure.flags.run, &measure.flags.threads);
@@ -94,14 +99,18 @@ pub fn for_qualify(measure: &Measure) -> Result<BenchJob, Failure> {
 
 /// Finds the object, and asks whether it is a `benchmark::Put`.
 pub fn reach(reference: &str, options: &Options) -> Result<Ior, Failure> {
+    let fix = "give the reference of a benchmark::Put, such as `tactum orb serve` prints";
+    reach_a(benchmark::TYPE_ID, fix, reference, options)
+}
+
+pub fn reach_a(type_id: &str, fix: &str, reference: &str, options: &Options) -> Result<Ior, Failure> {
     let ior = naming::resolve(reference, options).map_err(|error| match error.is_bad_input() {
         true => Failure::BadInput(error.to_string()),
         false => Failure::MachineCannot(error.to_string()),
     })?;
     // Private, so that this thread's connection closes with it.
-    let put = Object::new(ior.clone(), Options { private: true, ..options.clone() });
-    let fix = "give the reference of a benchmark::Put, such as `tactum orb serve` prints";
-    match put.is_a(benchmark::TYPE_ID) {
+    let object = Object::new(ior.clone(), Options { private: true, ..options.clone() });
+    match object.is_a(type_id) {
         Ok(true) => Ok(ior),
         Ok(false) => Err(Failure::bad_input("the object is of another interface", fix)),
         Err(error) if error.kind() == Some(ExceptionKind::ObjectNotExist) => {

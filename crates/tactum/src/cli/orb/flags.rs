@@ -147,10 +147,14 @@ impl ServerFlags {
     }
 
     pub fn listen(&self) -> Result<Server, Failure> {
-        Server::listen(self.config()?).map_err(|error| match error {
-            ListenError::BadConfig { .. } => Failure::BadInput(error.to_string()),
-            ListenError::Refused { .. } => Failure::MachineCannot(error.to_string()),
-        })
+        Server::listen(self.config()?).map_err(cannot_listen)
+    }
+}
+
+pub fn cannot_listen(error: ListenError) -> Failure {
+    match error {
+        ListenError::BadConfig { .. } => Failure::BadInput(error.to_string()),
+        ListenError::Refused { .. } => Failure::MachineCannot(error.to_string()),
     }
 }
 

@@ -1,11 +1,14 @@
 //! `tactum orb`
 
 pub mod bench;
+pub mod bench_events;
+mod events;
 mod flags;
 mod serve;
 pub mod study;
 
 use clap::Subcommand;
+pub use flags::cannot_listen;
 
 use super::failure::{Failure, Outcome};
 
@@ -15,11 +18,17 @@ pub enum Command {
     Serve(Box<serve::Arguments>),
     /// Time calls to benchmark::Put, on a server of our own or on any ORB
     Bench(Box<bench::Arguments>),
+    /// Run an event channel, for CosEvent and for TAO's real-time interface
+    Events(Box<events::Arguments>),
+    /// Time events through a channel of our own, or through that of any ORB
+    BenchEvents(Box<bench_events::Arguments>),
 }
 
 pub fn run(command: Command) -> Result<Outcome, Failure> {
     match command {
         Command::Serve(arguments) => serve::run(*arguments),
         Command::Bench(arguments) => bench::run(*arguments),
+        Command::Events(arguments) => events::run(*arguments),
+        Command::BenchEvents(arguments) => bench_events::run(*arguments),
     }
 }

@@ -49,7 +49,7 @@ pub fn run(own: &StudyFlags, flags: MeasureFlags, pins: &PinFlags) -> Result<Out
         edges: IrqJob { threads, cpus, timing, wiring, width: Nanos::ZERO, role: None },
         options,
         remote: remote.map(|ior| (ior, pins.is_armed())),
-        events: None,
+        events: Some(tactum_workloads::events::carrier),
         lanes: !own.without_lanes,
     };
     measure.study = Some(corba::beside);
