@@ -56,7 +56,8 @@ pub(super) struct Bridge {
 /// Runs a server under the ordinary scheduler, on one of the calling thread's CPUs.
 pub fn serve_beside(server: Server) -> io::Result<Running> {
     let cpu = tactum_sys::sched::affinity()?.iter().next().unwrap_or(0);
-    let placement = Placement { cpu, scheduler: Scheduler::Other, priority: 1, clock: Default::default() };
+    let placement =
+        Placement { cpu, scheduler: Scheduler::Other, priority: 1, clock: Default::default() };
     server.start(&Process::ordinary(Cpus::discover()?), placement, Wait::Sleep)
 }
 
@@ -65,7 +66,12 @@ type Started = (Bridge, Vec<Output<Taken>>, Vec<Input<Vec<f64>>>);
 
 impl Bridge {
     pub fn start(contract: Arc<Contract>) -> Result<Started, Problem> {
-        let no_thread = |error| Problem::new(format!("cannot start a thread: {error}"), "check the limits (`ulimit -a`)");
+        let no_thread = |error| {
+            Problem::new(
+                format!("cannot start a thread: {error}"),
+                "check the limits (`ulimit -a`)",
+            )
+        };
         let server = (!contract.taken.is_empty()).then(|| Server::listen(contract.listen.clone()));
         let server = server.transpose().map_err(|error| {
             let error = error.to_string();
@@ -128,7 +134,10 @@ impl Contract {
             return Ok(());
         }
         let (supplier, mut events) = self.supply(&self.reach()?)?;
-        events.iter_mut().zip(values).try_for_each(|(event, values)| send(&supplier, event, values).map(drop))
+        events
+            .iter_mut()
+            .zip(values)
+            .try_for_each(|(event, values)| send(&supplier, event, values).map(drop))
     }
 }
 
@@ -209,7 +218,8 @@ impl Worker {
             }
             if stops || asked.elapsed() >= PULSE {
                 let proxies = consumer.map(|it| &it.proxy).into_iter();
-                for object in proxies.chain([supplying.as_ref().map_or(channel, |it| &it.0.proxy)]) {
+                for object in proxies.chain([supplying.as_ref().map_or(channel, |it| &it.0.proxy)])
+                {
                     object.exists()?.then_some(()).ok_or("the channel has given us up")?;
                 }
                 asked = Instant::now();
@@ -223,11 +233,13 @@ impl Worker {
 
     fn consume(&self, channel: &Object, connection: u64) -> Result<Option<Consumer>, Failure> {
         let Some(server) = &self.server else { return Ok(None) };
-        let (contract, status, takers) = (self.contract.clone(), self.status.clone(), self.takers.clone());
+        let (contract, status, takers) =
+            (self.contract.clone(), self.status.clone(), self.takers.clone());
         let mut subscription = vec![Header::new(kind::DISJUNCTION, contract.taken.len() as i32)];
         subscription.extend(contract.taken.iter().map(|(header, _)| *header));
         let take = move |event: &Event| {
-            let (mut takers, header) = (takers.lock().unwrap_or_else(PoisonError::into_inner), event.header);
+            let (mut takers, header) =
+                (takers.lock().unwrap_or_else(PoisonError::into_inner), event.header);
             for (taker, (wanted, _)) in takers.iter_mut().zip(&contract.taken) {
                 if wanted.kind == header.kind && [0, header.source].contains(&wanted.source) {
                     let taken = taker.input_buffer_mut();
@@ -238,7 +250,13 @@ impl Worker {
                 }
             }
         };
-        Ok(Some(Consumer::connect(channel, &server.adapter, self.contract.dialect, &subscription, take)?))
+        Ok(Some(Consumer::connect(
+            channel,
+            &server.adapter,
+            self.contract.dialect,
+            &subscription,
+            take,
+        )?))
     }
 }
 

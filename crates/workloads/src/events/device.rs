@@ -69,11 +69,14 @@ fn read_take(entry: &Entry, found: &mut Diagnostics) -> Option<(Option<i32>, i32
     let (mut node, mut source, mut len) = (&entry.node, 0, 1);
     if matches!(node.value, tactum_config::Value::Map(_)) {
         let fields = node.fields(&["type", "source", "elements"], found);
-        source = found.keep(fields.get("source").map_or(Ok(0), |it| it.integer(i32::MIN..=i32::MAX)))?;
-        len = found.keep(fields.get("elements").map_or(Ok(1), |it| it.integer(1..=Shape::LEN_LIMIT)))?;
+        source =
+            found.keep(fields.get("source").map_or(Ok(0), |it| it.integer(i32::MIN..=i32::MAX)))?;
+        len = found
+            .keep(fields.get("elements").map_or(Ok(1), |it| it.integer(1..=Shape::LEN_LIMIT)))?;
         node = found.keep(fields.require("type"))?;
     }
-    let read = event_type(found.keep(node.text())?).map_err(|(cause, fix)| node.place.error(cause, fix));
+    let read =
+        event_type(found.keep(node.text())?).map_err(|(cause, fix)| node.place.error(cause, fix));
     Some((found.keep(read)?, source, len))
 }
 
@@ -120,7 +123,10 @@ impl Plan {
         let dialect = if types.contains(&None) { Dialect::Cos } else { Dialect::RealTime };
         if dialect == Dialect::Cos && types.len() > 1 {
             let cause = "CosEvent has no types, so a device sends or takes just one `any`";
-            return Err(Problem::new(cause, "use a device and a channel for each, or number the types"));
+            return Err(Problem::new(
+                cause,
+                "use a device and a channel for each, or number the types",
+            ));
         } else if takes.len() > MOST_TAKEN {
             let cause = format!("a device takes at most {MOST_TAKEN} signals");
             return Err(Problem::new(cause, "use arrays, or a second device").at("take"));
@@ -168,7 +174,10 @@ impl DevicePlan for Plan {
     fn make_safe(&self, _: &Opening, safe: &Signals, _: &[OwnedFd]) -> Result<(), Problem> {
         let values: Vec<_> = self.sends.iter().map(|signal| safe.numbers(*signal)).collect();
         self.contract.send_once(&values).map_err(|cause| {
-            Problem::new(format!("cannot send the safe values: {cause}"), "make the plant safe by hand")
+            Problem::new(
+                format!("cannot send the safe values: {cause}"),
+                "make the plant safe by hand",
+            )
         })
     }
 }
@@ -225,7 +234,8 @@ impl Device for Events {
         let mut has_news = false;
         for Sent { latest, signal, values, went } in &mut self.sends {
             let numbers = signals.numbers(*signal);
-            let has_changed = !numbers.iter().map(|it| it.to_bits()).eq(values.iter().map(|it| it.to_bits()));
+            let has_changed =
+                !numbers.iter().map(|it| it.to_bits()).eq(values.iter().map(|it| it.to_bits()));
             if has_changed || is_new || cycle.time() - *went >= self.repeat {
                 values.copy_from_slice(numbers);
                 latest.input_buffer_mut().copy_from_slice(numbers);

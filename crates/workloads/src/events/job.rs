@@ -89,7 +89,8 @@ impl Job for EventsJob {
     }
 
     fn ends(&mut self) -> Result<Vec<End>, Limitation> {
-        let ((cpu, other_cpu), priority) = (cpus_of_ends(&self.threads, &self.cpus), self.threads.priority);
+        let ((cpu, other_cpu), priority) =
+            (cpus_of_ends(&self.threads, &self.cpus), self.threads.priority);
         // On one CPU, whoever polled would keep the next in line waiting.
         let wait = if cpu == other_cpu { Wait::Sleep } else { self.timing.wait };
         let above = (priority + 1).min(99);
@@ -111,7 +112,14 @@ impl Job for EventsJob {
         let (mut event, data) = (Event::new(header), vec![0; size]);
         event.set_any(&Any::new(&data).expect("octets can be encoded"));
         let supplier = Arc::clone(&relay.supplier);
-        let task = Pusher { supplier, event, data, period: self.timing.period, warm: false, tally: tally.clone() };
+        let task = Pusher {
+            supplier,
+            event,
+            data,
+            period: self.timing.period,
+            warm: false,
+            tally: tally.clone(),
+        };
         let probe = Way { one_way, tally, judged: self.threads.budget.is_some(), relay, own };
         Ok(vec![self.threads.end(cpu, self.timing, task, probe)])
     }
@@ -235,7 +243,8 @@ impl Probe for Way {
             run.checks.push(Check::at_most("lost events", 0, lost.try_into().ok(), "events"));
         }
         if let Some(error) = self.tally.failure.get() {
-            (run.status, run.reason) = (Status::Interrupted, Some(format!("a push failed: {error}")));
+            (run.status, run.reason) =
+                (Status::Interrupted, Some(format!("a push failed: {error}")));
             run.checks.push(Check::at_most("failed pushes", 0, Some(1), "pushes"));
         }
         if self.other_threads().any(|granted| !granted.policy.is_realtime()) {

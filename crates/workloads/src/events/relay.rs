@@ -28,8 +28,9 @@ pub(super) fn start_channel(site: &Site) -> Result<RunningChannel, Limitation> {
     let failed = |error: &dyn std::fmt::Display| cannot("start an event channel", error);
     let server = Server::listen(config(site, Config::loopback())).map_err(|it| failed(&it))?;
     let opened = Channel::open(server, b"Events", Settings::default());
-    let started = opened
-        .and_then(|(channel, tasks)| channel.start(tasks, &site.process, site.placement, site.wait));
+    let started = opened.and_then(|(channel, tasks)| {
+        channel.start(tasks, &site.process, site.placement, site.wait)
+    });
     started.map_err(|error| failed(&error))
 }
 
@@ -45,7 +46,8 @@ impl Relay {
         let server = Server::listen(config(site, listen));
         let receiver = site.start(server.map_err(|error| cannot("start a consumer", error))?)?;
         // Private, so that this thread's connections close with the run.
-        let channel = Object::new(channel.clone(), Options { private: true, ..site.options.clone() });
+        let channel =
+            Object::new(channel.clone(), Options { private: true, ..site.options.clone() });
         let failed = |error| cannot("connect to the event channel", error);
         let subscription = [Header::new(kind::DISJUNCTION, 1), header];
         let consumer = Consumer::connect(&channel, &receiver.adapter, dialect, &subscription, take);

@@ -35,8 +35,7 @@ fn split(sets: &[Set]) -> (Vec<Set>, Vec<(i32, i32)>) {
 
 /// Puts a consumer of ours in the place of the captured one, whose port it returns.
 fn readdress(mut body: Decoder<'_>, own: &Ior) -> (u16, Vec<u8>) {
-    let (captured, entries, is_gateway): (Ior, Vec<(Decoded, i32)>, bool) =
-        body.read().unwrap();
+    let (captured, entries, is_gateway): (Ior, Vec<(Decoded, i32)>, bool) = body.read().unwrap();
     let mut arguments = Vec::new();
     Encoder::new(&mut arguments, Encoding::NATIVE).write(&(own, entries, is_gateway)).unwrap();
     (captured.iiop_profiles().next().unwrap().unwrap().address.port, arguments)

@@ -103,7 +103,12 @@ pub fn reach(reference: &str, options: &Options) -> Result<Ior, Failure> {
     reach_a(benchmark::TYPE_ID, fix, reference, options)
 }
 
-pub fn reach_a(type_id: &str, fix: &str, reference: &str, options: &Options) -> Result<Ior, Failure> {
+pub fn reach_a(
+    type_id: &str,
+    fix: &str,
+    reference: &str,
+    options: &Options,
+) -> Result<Ior, Failure> {
     let ior = naming::resolve(reference, options).map_err(|error| match error.is_bad_input() {
         true => Failure::BadInput(error.to_string()),
         false => Failure::MachineCannot(error.to_string()),

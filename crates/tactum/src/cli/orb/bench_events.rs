@@ -49,7 +49,8 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     check_size(size)?;
     let (options, native) = (client.options(), client.native_priority()?);
     let mut measure = Measure::check(measure, "idle")?;
-    measure.threads.priority = measure.flags.threads.priority.or(native).unwrap_or(measure.threads.priority);
+    measure.threads.priority =
+        measure.flags.threads.priority.or(native).unwrap_or(measure.threads.priority);
     // It passes through about this many buffers.
     measure.memory.0 += 16 * size as u64;
     let type_id = match dialect {
@@ -58,7 +59,8 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     };
     let fix = "give the reference of an event channel, and see --interface";
     let channel = reference.map(|text| reach_a(type_id, fix, &text, &options)).transpose()?;
-    let job = EventsJob { channel, listen, dialect, size, options, ..job(&measure, DEFAULT_DURATION)? };
+    let job =
+        EventsJob { channel, listen, dialect, size, options, ..job(&measure, DEFAULT_DURATION)? };
     measure.run_all(vec![Box::new(job)])
 }
 

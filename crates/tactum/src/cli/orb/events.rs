@@ -129,7 +129,8 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     let placement = Placement { cpu, scheduler, priority, clock };
     let wait = arguments.threads.wait.unwrap_or_default();
     let opened = Channel::open(server, arguments.channel.as_bytes(), settings);
-    let started = opened.and_then(|(channel, tasks)| channel.start(tasks, &process, placement, wait));
+    let started =
+        opened.and_then(|(channel, tasks)| channel.start(tasks, &process, placement, wait));
     let mut running = started.map_err(|error| {
         let fix = "check the limits on processes, files and memory (`ulimit -a`)";
         Failure::machine_cannot(format!("cannot start the channel: {error}"), fix)
@@ -145,9 +146,12 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     for refusal in process.refusals.iter().chain(refusals) {
         console.line(&format!("warning: {refusal}; {}", refusal.fix()));
     }
-    let (began, length) = (Instant::now(), arguments.duration.map_or(Duration::MAX, Duration::from));
+    let (began, length) =
+        (Instant::now(), arguments.duration.map_or(Duration::MAX, Duration::from));
     let has_crashed = || running.threads.iter().any(|thread| thread.has_ended());
-    while !(interrupt.is_requested() || channel.is_destroyed() || has_crashed()) && began.elapsed() < length {
+    while !(interrupt.is_requested() || channel.is_destroyed() || has_crashed())
+        && began.elapsed() < length
+    {
         channel.news().iter().for_each(|line| console.line(line));
         std::thread::sleep(Duration::from_millis(50));
     }
@@ -159,7 +163,9 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     }
     running.threads.clear();
     let Counts { received, delivered, overflowed, lost } = running.channel.counts();
-    console.line(&format!("{received} received, {delivered} delivered, {overflowed} overflowed, {lost} lost."));
+    console.line(&format!(
+        "{received} received, {delivered} delivered, {overflowed} overflowed, {lost} lost."
+    ));
     Ok(Outcome::Done)
 }
 
@@ -173,9 +179,15 @@ impl Listing {
     fn read(text: &str) -> Result<Self, Failure> {
         let bad = |error| Failure::BadInput(format!("--bind: {error}"));
         let Reference::Named { context, name } = naming::read_reference(text).map_err(bad)? else {
-            return Err(Failure::bad_input("--bind has no name", "write corbaname::HOST:PORT#NAME"));
+            return Err(Failure::bad_input(
+                "--bind has no name",
+                "write corbaname::HOST:PORT#NAME",
+            ));
         };
-        Ok(Self { context: Context::new(context, Options::default()), name: name.parse().map_err(bad)? })
+        Ok(Self {
+            context: Context::new(context, Options::default()),
+            name: name.parse().map_err(bad)?,
+        })
     }
 
     fn bind(&self, channel: &Ior) -> Result<(), Failure> {
