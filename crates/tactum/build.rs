@@ -20,8 +20,8 @@ const FIELDS: [(&str, &str); 5] = [
     ("tsn", "tactum_tsn ring"),
 ];
 
-/// The kernel maps this much around a page that is touched, which must not reach a neighbour.
-const ALIGNMENT: &str = "ALIGN(64K)";
+/// A page on any processor. One lies between two sections, so that each can be a mapping of its own.
+const PAGE: &str = "CONSTANT(MAXPAGESIZE)";
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
@@ -46,7 +46,8 @@ fn linker_script() -> String {
     let section = |name: &str, crates: &str| {
         let inputs = crates.split_whitespace().map(|name| format!("*/lib{name}-*.rlib:*(.text*) "));
         let inputs: String = inputs.collect();
-        format!("  .text.{name} : {ALIGNMENT} {{ {inputs}. = {ALIGNMENT}; }}\n")
+        let align = format!(". = ALIGN({PAGE});");
+        format!("  .text.{name} ALIGN({PAGE}) + {PAGE} : {{ {inputs}{align} }}\n")
     };
     let fields = FIELDS.map(|(name, crates)| section(&format!("field.{name}"), crates));
     let ordinary = section("ordinary", ORDINARY);

@@ -2,6 +2,8 @@
 
 use std::io;
 use std::ptr::null_mut;
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::mm::{self, MapFlags, MlockAllFlags, MlockFlags, ProtFlags};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -9,29 +11,48 @@ use tactum_core::Bytes;
 
 use crate::residence::{self, Region};
 
-/// Locks all present and future memory that a cycle may touch, if `needed` more bytes may be locked.
+/// Whether [`touch_all`] has to lock what it touches.
+static IS_LOCKED: AtomicBool = AtomicBool::new(false);
+
+/// Locks all future memory, and present memory from when it is touched, if `needed` more bytes
+/// may be locked. Follow it with [`touch_all`].
 ///
 /// Under a lower limit the lock could succeed now and make an allocation abort the process later.
 pub fn lock_all(needed: Bytes) -> io::Result<()> {
     let limit = getrlimit(Resource::Memlock);
     setrlimit(Resource::Memlock, Rlimit { current: limit.maximum, ..limit })?;
     try_locking(usize::try_from(needed.0).unwrap_or(usize::MAX))?;
-    let (hot, cold): (Vec<_>, _) = residence::regions().into_iter().partition(|it| it.in_a_cycle);
-    if cold.is_empty() {
+    if residence::regions().iter().all(|region| region.in_a_cycle) {
         return Ok(mm::mlockall(MlockAllFlags::CURRENT | MlockAllFlags::FUTURE)?);
-    }
-    for region in &cold {
-        // SAFETY: these pages of the program's file are read-only, so they come back unchanged.
-        unsafe { libc::madvise(start_of(region), region.addresses.len(), libc::MADV_DONTNEED) };
     }
     mm::mlockall(MlockAllFlags::CURRENT | MlockAllFlags::ONFAULT)?;
     // Without `CURRENT`, this leaves what is mapped already as it is.
     mm::mlockall(MlockAllFlags::FUTURE)?;
-    for region in &hot {
-        // SAFETY: locking changes no content, and fails cleanly for a range that has gone.
-        unsafe { libc::mlock(start_of(region), region.addresses.len()) };
-    }
+    IS_LOCKED.store(true, Ordering::Relaxed);
     Ok(())
+}
+
+/// Says that no field has been set up, whatever of its code has run so far. See `residence`.
+pub fn forget_fields() {
+    for region in residence::regions().iter().filter(|region| region.is_field) {
+        // Any flag makes it a mapping of its own, which a fault next to it does not reach into.
+        // SAFETY: it only leaves out of a core dump what is in the program's file.
+        unsafe { libc::madvise(start_of(region), region.addresses.len(), libc::MADV_DONTDUMP) };
+        release(region);
+    }
+}
+
+/// Gives back the pages of the program's own code, once no cycle is left to run.
+pub fn release_code() {
+    residence::regions().iter().filter(|region| region.is_code).for_each(release);
+}
+
+fn release(region: &Region) {
+    // SAFETY: these are read-only pages of the program's file, which come back unchanged.
+    unsafe {
+        libc::munlock(start_of(region), region.addresses.len());
+        libc::madvise(start_of(region), region.addresses.len(), libc::MADV_DONTNEED);
+    }
 }
 
 fn start_of(region: &Region) -> *mut libc::c_void {
@@ -84,7 +105,15 @@ pub(crate) fn with_clean_heap<T>(work: impl FnOnce() -> T) -> T {
 /// Backs all that a cycle may touch with memory now, as far as the kernel can (Linux 5.14 on).
 /// This needs no privilege, and also undoes copy-on-write after a fork.
 pub fn touch_all() {
-    for region in residence::regions().iter().filter(|region| region.in_a_cycle) {
+    static SET_UP: Once = Once::new();
+    let (hot, cold): (Vec<_>, _) = residence::regions().into_iter().partition(|it| it.in_a_cycle);
+    // Only once, as taking pages away interrupts every CPU that runs a thread of this process.
+    SET_UP.call_once(|| cold.iter().for_each(release));
+    for region in &hot {
+        if IS_LOCKED.load(Ordering::Relaxed) {
+            // SAFETY: locking changes no content, and fails cleanly for a range that has gone.
+            unsafe { libc::mlock(start_of(region), region.addresses.len()) };
+        }
         let advice =
             if region.writable { libc::MADV_POPULATE_WRITE } else { libc::MADV_POPULATE_READ };
         // SAFETY: populating changes no content, and fails cleanly for a range that has gone.

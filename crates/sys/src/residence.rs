@@ -1,8 +1,9 @@
 //! Which of the process's memory a cycle may touch.
 //!
 //! That is all of it, except some sections of the program's own file: the tables for loading and
-//! unwinding, the code in `.text.ordinary`, and the code of each `.text.field.*` that has never
-//! run, since a field is always set up before its cycle starts. A program whose link did not make
+//! unwinding, the code in `.text.ordinary`, and the code of each `.text.field.*` that has not
+//! run since the command line was read, as a field is always set up before its cycle starts.
+//! A program whose link did not make
 //! those sections, or that cannot read itself, has everything counted in.
 
 use std::fs::{self, File};
@@ -21,6 +22,9 @@ pub(crate) struct Region {
     pub addresses: Range<usize>,
     pub writable: bool,
     pub in_a_cycle: bool,
+    /// Whether it is some of the program's own code, and whether of one field.
+    pub is_code: bool,
+    pub is_field: bool,
 }
 
 /// The readable, private memory of the process.
@@ -33,17 +37,27 @@ pub(crate) fn regions() -> Vec<Region> {
     for mapping in String::from_utf8_lossy(&maps).lines().filter_map(Mapping::parse) {
         let Mapping { addresses, writable, .. } = mapping.clone();
         let is_program = Some(mapping.inode) == inode && !writable;
-        let spared = sections.iter().filter(|_| is_program).filter_map(|(name, in_file)| {
-            let pages = mapping.pages_of(in_file)?;
-            let idle_field = name.starts_with(FIELD_PREFIX) && is_untouched(&pages);
-            (idle_field || NEVER_IN_A_CYCLE.contains(&name.as_str())).then_some(pages)
+        let known = sections.iter().filter(|_| is_program).filter_map(|(name, in_file)| {
+            let addresses = mapping.pages_of(in_file)?;
+            let (is_code, is_field) = (name.starts_with(".text"), name.starts_with(FIELD_PREFIX));
+            let idle_field = is_field && is_untouched(&addresses);
+            let in_a_cycle = !idle_field && !NEVER_IN_A_CYCLE.contains(&name.as_str());
+            Some(Region { addresses, writable, in_a_cycle, is_code, is_field })
         });
+        let other = |addresses| Region {
+            addresses,
+            writable,
+            in_a_cycle: true,
+            is_code: false,
+            is_field: false,
+        };
         let mut start = addresses.start;
-        for pages in spared.chain(std::iter::once(addresses.end..addresses.end)) {
-            regions.push(Region { addresses: start..pages.start, writable, in_a_cycle: true });
-            start = pages.end;
-            regions.push(Region { addresses: pages, writable, in_a_cycle: false });
+        for region in known {
+            regions.push(other(start..region.addresses.start));
+            start = region.addresses.end;
+            regions.push(region);
         }
+        regions.push(other(start..addresses.end));
     }
     regions.retain(|region| !region.addresses.is_empty());
     regions

@@ -9,6 +9,7 @@ use tactum_workloads::{control, rpc};
 
 pub fn main(registry: &Registry) -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
+    tactum_sys::memory::forget_fields();
     // Child processes are this program again, because a fork would cost the cycle page faults.
     match arguments.get(1).and_then(|first| first.to_str()) {
         Some(load::HELPER_ARGUMENT) => load::helper_main(&arguments[2..]),

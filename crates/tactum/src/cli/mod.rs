@@ -103,7 +103,9 @@ fn main(arguments: &[OsString], registry: &Registry) -> ExitCode {
     if let Some(role) = arguments.first().and_then(|program| tsn::stand_in::role_named(program)) {
         return tsn::stand_in::main(role, &arguments[1..]);
     }
-    let outcome = match Cli::parse_from(arguments).command {
+    let Cli { command } = Cli::parse_from(arguments);
+    tactum_sys::memory::forget_fields();
+    let outcome = match command {
         Command::Qualify(arguments) => qualify::run(arguments),
         Command::Latency(arguments) => latency::run(arguments),
         Command::Pulse(arguments) => pins::pulse::run(arguments),

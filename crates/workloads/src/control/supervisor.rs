@@ -116,6 +116,7 @@ fn supervise(path: &Path, registry: &Registry) -> io::Result<bool> {
     let _ =
         priorities.iter().find(|&&priority| sched::set_policy(Policy::Fifo { priority }).is_ok());
     let _ = memory::lock_all(Bytes(16 << 20));
+    memory::touch_all();
     channel.write_all(&[1])?;
 
     let timeouts: Vec<_> =

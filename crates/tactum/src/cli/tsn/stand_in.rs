@@ -28,12 +28,7 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 
 pub fn role_named(program: &OsStr) -> Option<Role> {
     let name = Path::new(program).file_name()?;
-    // Spelt out, since running any code of a field has all of it locked in memory.
-    match name.as_bytes() {
-        b"reference" => Some(Role::Reference),
-        b"mirror" => Some(Role::Mirror),
-        _ => None,
-    }
+    [Role::Reference, Role::Mirror].into_iter().find(|role| *name == *role.to_string())
 }
 
 /// Whatever is lost or late, the status is 0. A failure to start makes it 1.
