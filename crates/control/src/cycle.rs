@@ -18,6 +18,12 @@ pub enum Mode {
     Stopping,
 }
 
+/// A call into another crate would cost more than the division, just after a sleep.
+#[inline]
+pub(crate) fn seconds(time: Nanos) -> f64 {
+    time.0 as f64 / 1e9
+}
+
 /// The present cycle.
 #[derive(Debug)]
 pub struct Cycle {
@@ -45,13 +51,13 @@ impl Cycle {
     /// The cycle time of this thread, in seconds.
     #[inline]
     pub fn period(&self) -> f64 {
-        self.period.as_secs_f64()
+        seconds(self.period)
     }
 
     /// Seconds from the first cycle to when this one was due. No clock is read.
     #[inline]
     pub fn time(&self) -> f64 {
-        (self.period * self.number as i64).as_secs_f64()
+        seconds(self.period * self.number as i64)
     }
 
     /// Whether the loop drives its outputs, and why not.

@@ -52,6 +52,10 @@ pub trait Device: Send {
 
 /// A device that has been described, but not touched.
 pub trait DevicePlan: Send + Sync + 'static {
+    /// Runs before memory is locked, for what must fork.
+    #[doc(hidden)]
+    fn prepare(&self) {}
+
     /// Claims the hardware. In `safe`, what it drives holds the safe values, to start with.
     fn open(&self, opening: &Opening, safe: &Signals) -> Result<Box<dyn Device>, Problem>;
 
@@ -91,6 +95,7 @@ pub struct Wakeup {
     pub(crate) now: Instant,
     pub(crate) descriptor: Option<usize>,
     pub(crate) alarm: Option<Instant>,
+    pub(crate) heeds: Option<bool>,
     pub(crate) begun: Option<(Instant, u64)>,
 }
 
@@ -109,6 +114,11 @@ impl Wakeup {
     /// is how many cycles the device dropped since the last one.
     pub fn begin_cycle(&mut self, timestamp: Instant, lost: u64) {
         self.begun = Some((timestamp, lost));
+    }
+
+    /// Whether the descriptors call `wake` from now on, as they do at first.
+    pub fn heed_descriptors(&mut self, heed: bool) {
+        self.heeds = Some(heed);
     }
 
     /// Asks for a call of `wake` at that time, in place of any earlier request.

@@ -183,6 +183,11 @@ impl<'a> Setup<'a> {
         stated || wire.safe.is_some() || self.part.safe.is_some()
     }
 
+    /// For a device that cannot leave an output as it is: whether the file says `safe: hold`.
+    pub fn holds(&self, wire: &Wire) -> bool {
+        wire.safe.as_ref().or(self.part.safe.as_ref()) == Some(&Safe::Hold)
+    }
+
     /// For a device: it touches nothing real, so it needs no `--arm` and runs under `--simulate`.
     pub fn simulated(&mut self) {
         self.links.simulated = true;
@@ -191,6 +196,11 @@ impl<'a> Setup<'a> {
     /// For a device: it implements [`wake`](crate::Device::wake), so `paced_by` may name it.
     pub fn can_pace(&mut self) {
         self.links.can_pace = true;
+    }
+
+    /// For a device that works only while `paced_by` names it.
+    pub fn must_pace(&mut self) {
+        (self.links.can_pace, self.links.must_pace) = (true, true);
     }
 
     /// Tells the user of something that is allowed, but may not be what was meant.

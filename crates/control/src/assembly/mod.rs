@@ -37,6 +37,7 @@ pub struct Links {
     pub has_update: bool,
     pub simulated: bool,
     pub can_pace: bool,
+    pub must_pace: bool,
     /// It ends the run by itself.
     pub finishes: bool,
     /// The parts that it names.

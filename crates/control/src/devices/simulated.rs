@@ -122,7 +122,8 @@ impl Device for Adc {
         let due = *self.next.get_or_insert(wakeup.now() + self.period);
         let mut next = due;
         if wakeup.now() >= due {
-            let lost = (wakeup.now() - due).0 / self.period.0;
+            let late = wakeup.now() - due;
+            let lost = if late < self.period { 0 } else { late.0 / self.period.0 };
             wakeup.begin_cycle(due, lost.unsigned_abs());
             next = due + self.period * (lost + 1);
         }

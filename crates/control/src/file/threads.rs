@@ -101,6 +101,12 @@ pub fn connect(threads: &mut [Thread], assembly: &Assembly, found: &mut Diagnost
         let pacer = |node| found.keep(find_pacer(node, index, assembly));
         thread.pacer = thread.paced_by.as_ref().and_then(pacer);
     }
+    for (index, (part, links)) in assembly.parts.iter().zip(&assembly.links).enumerate() {
+        if links.must_pace && threads.get(part.thread).is_some_and(|it| it.pacer != Some(index)) {
+            let fix = format!("give that thread `paced_by: {}`", part.name);
+            found.push(part.place.error(format!("`{}` must pace its thread", part.name), fix));
+        }
+    }
     let mut circles = Diagnostics::default();
     let by_wiring = assembly.order(&mut circles);
     let is_possible = circles.is_empty();

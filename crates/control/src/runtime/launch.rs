@@ -55,6 +55,17 @@ impl From<RecordError> for Problem {
 }
 
 impl Panel {
+    /// Lets the devices do what they must before memory is locked.
+    pub fn prepare_devices(&self) {
+        let built = self.plan.devices().next().map(|_| self.plan.build(self.plan.parts.clone()));
+        // What cannot be built is reported by `start`.
+        for built in built.into_iter().flatten().flatten() {
+            if let Built::Device(device) = built {
+                device.prepare();
+            }
+        }
+    }
+
     /// Builds fresh blocks and opens the devices, with their outputs at the safe values.
     pub fn start(&self, launch: &Launch) -> Result<Started, Problem> {
         let (plan, mut outboxes) = (&self.plan, lock(&self.outboxes));

@@ -14,6 +14,7 @@ use super::program::Program;
 use super::sequencer::Sequencer;
 use super::status::Status;
 use super::watch::Pulse;
+use crate::cycle::seconds;
 use crate::file::{Policy, own};
 use crate::{Cycle, Device, Mode, Signals};
 
@@ -96,8 +97,8 @@ impl Runner {
         self.receivers.iter_mut().for_each(|receiver| receiver.receive(&mut self.signals));
         self.attend();
         let cells = &mut self.signals.cells[..=own::HEARTBEAT];
-        (cells[own::TIME], cells[own::CYCLE]) = (at.as_secs_f64(), number as f64);
-        cells[own::STATE_TIME] = (at - self.memory.entered).as_secs_f64();
+        (cells[own::TIME], cells[own::CYCLE]) = (seconds(at), number as f64);
+        cells[own::STATE_TIME] = seconds(at - self.memory.entered);
         if at >= self.memory.next_edge {
             cells[own::HEARTBEAT] = f64::from(cells[own::HEARTBEAT] != 1.0);
             self.memory.next_edge = at + self.policy.heartbeat;

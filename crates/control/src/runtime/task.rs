@@ -60,23 +60,25 @@ impl LoopTask {
     fn follow_device(&mut self, wake: Wake, cycle: &mut Cycle<'_>) {
         let now = cycle.woke;
         let descriptor = if let Wake::Descriptor(index) = wake { Some(index) } else { None };
-        let mut wakeup = Wakeup { now, descriptor, alarm: None, begun: None };
+        let mut wakeup = Wakeup { now, descriptor, alarm: None, heeds: None, begun: None };
         if wake != Wake::Alarm || now >= self.device_alarm || self.starves_at.is_none() {
             if now >= self.device_alarm {
                 self.device_alarm = Instant::NEVER;
             }
             self.runner.pacer().into_iter().for_each(|pacer| pacer.wake(&mut wakeup));
         }
+        wakeup.heeds.into_iter().for_each(|heed| cycle.heed_descriptors(heed));
         self.device_alarm = wakeup.alarm.unwrap_or(self.device_alarm);
+        if let Some((timestamp, lost)) = wakeup.begun {
+            let missed = if self.number == 0 { 0 } else { lost };
+            self.run_cycle(self.number + missed, timestamp, missed, cycle);
+            cycle.count_event(timestamp, lost);
+            (self.number, self.starves_at) = (self.number + missed + 1, None);
+        }
         // Half, so that the supervisor does not take a silent device for a thread that hangs.
         let patience = self.runner.policy.hang_timeout(self.runner.period()) / 2;
         let mut starves_at = self.starves_at.unwrap_or(now + patience);
-        if let Some((timestamp, lost)) = wakeup.begun {
-            cycle.count_event(timestamp, lost);
-            let lost = if self.number == 0 { 0 } else { lost };
-            self.run_cycle(self.number + lost, timestamp, lost, cycle);
-            (self.number, starves_at) = (self.number + lost + 1, now + patience);
-        } else if now >= starves_at {
+        if now >= starves_at {
             self.runner.starve(now, self.number > 0);
             starves_at = now + patience.min(Nanos::from_millis(50));
         }

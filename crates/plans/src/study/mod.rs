@@ -1,5 +1,6 @@
 //! Published experiments: what each runs, and its figures beside those of this machine's runs.
 
+pub mod control;
 pub mod corba;
 pub mod powerlink;
 pub mod rtai;

@@ -292,7 +292,7 @@ impl ManagingNode {
         let preq = Preq {
             multiplexed: peer.node.schedule != Schedule::Polled,
             exception_acknowledge: peer.acknowledged,
-            ready: self.state == NmtState::Operational,
+            ready: self.state == NmtState::Operational && !peer.withheld,
             pdo_version: peer.node.preq_version,
             payload: &[],
         };

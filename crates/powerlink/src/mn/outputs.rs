@@ -106,6 +106,30 @@ impl ManagingNode {
         count
     }
 
+    /// For a safe value that moves, as a drive's target follows its position. Outputs that belong
+    /// to no one node are those of [`NodeId::MN`].
+    #[inline]
+    pub fn set_safe(&mut self, node: NodeId, signal: SignalId, value: Value) {
+        match self.index_of(node) {
+            Some(index) => self.peers[index].plans.outputs.set_safe(signal, value),
+            None => self.outputs.broadcast.set_safe(signal, value),
+        }
+    }
+
+    /// Whether a polled node is told that its outputs are not valid, as while their safe values
+    /// are not yet known. Chained nodes share one such flag, so it does not reach them.
+    pub fn withhold(&mut self, node: NodeId, withheld: bool) {
+        if let Some(index) = self.index_of(node) {
+            self.peers[index].withheld = withheld;
+        }
+    }
+
+    /// Stops all nodes at once, in place of a managing node that hangs or has died.
+    pub fn stop_nodes_now(&mut self, out: &mut dyn Port) {
+        self.state = NmtState::Operational;
+        self.command_now(NodeId::BROADCAST, NmtCommand::StopNode, None, out);
+    }
+
     pub(super) fn hold(&mut self, index: usize) {
         if !std::mem::replace(&mut self.peers[index].held, true) {
             self.bar_listeners();

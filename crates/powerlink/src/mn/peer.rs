@@ -74,6 +74,8 @@ pub(super) struct Peer {
     /// Since it last ran.
     pub failures: u32,
     pub held: bool,
+    /// Its PReq calls the outputs invalid.
+    pub withheld: bool,
     /// It takes data from other nodes, which only keeping it out of Operational can prevent.
     pub barred: bool,
     /// It has called its inputs valid since it last started.
@@ -196,6 +198,7 @@ impl Peer {
             commanded: None,
             failures: 0,
             held: false,
+            withheld: false,
             barred: !node.listens_to.is_empty(),
             was_ready: false,
             restored: false,

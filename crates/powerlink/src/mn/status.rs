@@ -230,6 +230,12 @@ impl ManagingNode {
         self.configured().iter().map(|peer| (&peer.response, peer.link.time.is_some()))
     }
 
+    /// Whether it is Operational, and called its inputs valid when it was last heard.
+    pub fn vouches_for_inputs(&self, node: NodeId) -> bool {
+        let peer = self.index_of(node).map(|index| &self.peers[index]);
+        peer.is_some_and(|peer| peer.was_ready && peer.step == Step::Running)
+    }
+
     pub fn is_mandatory(&self, node: NodeId) -> bool {
         self.index_of(node).is_some_and(|index| self.peers[index].node.mandatory)
     }

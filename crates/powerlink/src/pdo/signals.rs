@@ -45,6 +45,17 @@ impl Signal {
         (self.bit_offset as usize + self.bit_len as usize).div_ceil(8)
     }
 
+    /// Its value, where it lies `offset` bits into other bytes than its payload.
+    #[inline]
+    pub fn read_at(&self, bytes: &[u8], offset: usize) -> Value {
+        bits::read_value(bytes, offset, self.bit_len.into(), self.scalar_type())
+    }
+
+    #[inline]
+    pub fn write_at(&self, bytes: &mut [u8], offset: usize, value: Value) {
+        bits::write(bytes, offset, self.bit_len.into(), saturated(value, self.bit_len));
+    }
+
     /// Whether its bits can hold a value of its type.
     pub fn holds(&self, value: Value) -> bool {
         saturated(value, self.bit_len) == value.to_bits()
@@ -94,6 +105,15 @@ impl SignalPlan {
     /// Writes the safe values, whatever the image holds.
     pub fn pack_safe(&self, payload: &mut [u8]) -> Result<(), TooShort> {
         self.write(payload, |step| step.safe)
+    }
+
+    /// Changes the safe value of a signal, if it is one of this plan's.
+    #[inline]
+    pub fn set_safe(&mut self, id: SignalId, value: Value) {
+        let place = self.steps.first().and_then(|first| id.0.checked_sub(first.id.0));
+        if let Some(step) = place.and_then(|place| self.steps.get_mut(place as usize)) {
+            step.safe = saturated(value, step.len);
+        }
     }
 
     pub fn invalidate(&self, image: &mut ProcessImage) {

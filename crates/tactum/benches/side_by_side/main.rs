@@ -5,6 +5,7 @@
 mod accounts;
 mod bare;
 mod channel_access;
+mod control;
 #[path = "../../tests/cli/namespace.rs"]
 mod namespace;
 mod pins;
@@ -41,6 +42,11 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("pins-pulse", pins::pulse),
     ("pins-irq", pins::irq),
     ("pins-short-cycle", pins::short_cycle),
+    ("control-paper", control::papers_case),
+    ("control-blocks", control::further_blocks),
+    ("control-short-cycle", control::short_cycle),
+    ("control-readers", control::readers),
+    ("control-memory", control::memory),
     ("ports", ports::costs),
     ("ca-reads", channel_access::reads),
     ("ca-monitors", channel_access::monitors),

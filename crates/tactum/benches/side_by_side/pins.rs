@@ -21,7 +21,7 @@ fn output(name: &str) -> Outcome<Box<dyn DigitalOutput>> {
     Ok(Devices::live().output(&name.parse()?, false)?)
 }
 
-fn in_real_time<T: Send>(cpu: usize, work: impl FnOnce() -> Outcome<T> + Send) -> Outcome<T> {
+pub fn in_real_time<T: Send>(cpu: usize, work: impl FnOnce() -> Outcome<T> + Send) -> Outcome<T> {
     let placed = || {
         sched::set_affinity(&CpuSet::one(cpu))?;
         sched::set_policy(Policy::Fifo { priority: 80 })?;

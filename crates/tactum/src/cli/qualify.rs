@@ -5,6 +5,7 @@ use tactum_core::Nanos;
 use tactum_rt::{Timing, Wait};
 use tactum_workloads::{Job, TimerJob};
 
+use super::control;
 use super::failure::{Failure, Outcome};
 use super::measure::{Measure, MeasureFlags};
 use super::timer::{DEFAULT_CYCLE, TimerFlags};
@@ -17,7 +18,7 @@ const LONGEST_DIAGNOSIS: Nanos = Nanos::from_secs(60);
 
 #[derive(Args)]
 #[command(
-    after_help = "Without flags: a cycle of 500us for 3.5s under each built-in load, once with the sleep wait and once with the hybrid wait; on the virtual wire, light TSN traffic under four of those loads, and 10 chained POWERLINK nodes under three; a CORBA call, and an event through a channel, in each millisecond under those three."
+    after_help = "Without flags: a cycle of 500us for 3.5s under each built-in load, once with the sleep wait and once with the hybrid wait; on the virtual wire, light TSN traffic under four of those loads, and 10 chained POWERLINK nodes under three; a CORBA call, and an event through a channel, in each millisecond under those three; a control loop from a simulated ADC to a DAC under four loads."
 )]
 pub struct Arguments {
     /// Measure only these workloads
@@ -34,6 +35,7 @@ enum Workload {
     Timer,
     Tsn,
     Powerlink,
+    Control,
     Rpc,
     Events,
 }
@@ -48,6 +50,9 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
         jobs.extend(match workload {
             Workload::Timer => timer_jobs(&mut measure, &arguments.timer)?,
             Workload::Powerlink => vec![Box::new(powerlink::builtin::for_qualify(&measure)?) as _],
+            Workload::Control => {
+                vec![Box::new(control::builtin::for_qualify(&measure, DEFAULT_CYCLE)?) as _]
+            }
             Workload::Rpc => vec![Box::new(orb::bench::for_qualify(&measure)?) as _],
             Workload::Events => vec![Box::new(orb::bench_events::for_qualify(&measure)?) as _],
             Workload::Tsn => {

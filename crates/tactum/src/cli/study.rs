@@ -6,6 +6,7 @@ use clap::{Args, ValueEnum};
 use tactum_core::Nanos;
 use tactum_plans::study;
 
+use super::control;
 use super::failure::{Failure, Outcome};
 use super::measure::{Measure, MeasureFlags};
 use super::pins::{self, PinFlags};
@@ -21,6 +22,10 @@ pub struct Arguments {
     /// For powerlink: a folder on a USB drive, to add that load
     #[arg(long, value_name = "DIR")]
     usb: Option<PathBuf>,
+    /// For control: the IIO channels that pace it, such as iio:device0:voltage0+trigger=timer0
+    /// [default: a simulated ADC]
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
+    adc: Vec<tactum_io::Name>,
     #[command(flatten)]
     measure: MeasureFlags,
     #[command(flatten)]
@@ -31,6 +36,8 @@ pub struct Arguments {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Name {
+    /// A bare loop, MARTe and EPICS copying an ADC to a DAC: latency, CPU load and highest rate
+    Control,
     /// Linutronix's real-time CORBA: an edge becomes a call or an event, and that an output
     Corba,
     /// B&R's managing node: its CPU load for 3 to 40 chained nodes, and its SoC under seven loads
@@ -49,11 +56,15 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
         let cause = "--receiver and --without-lanes belong to the corba study";
         return Err(Failure::bad_input(cause, "leave them out"));
     }
+    if !arguments.adc.is_empty() && !matches!(arguments.name, Name::Control) {
+        return Err(Failure::bad_input("this study uses no ADC", "leave out --adc"));
+    }
     match arguments.name {
         Name::Powerlink => powerlink::builtin::study(arguments.measure, arguments.usb.as_deref()),
         _ if arguments.usb.is_some() => {
             Err(Failure::bad_input("--usb belongs to the powerlink study", "use --load usb:DIR"))
         }
+        Name::Control => control::builtin::study(arguments.measure, arguments.adc),
         Name::Corba => orb::study::run(&arguments.corba, arguments.measure, &arguments.pins),
         Name::Rtai => pins::study(arguments.measure, &arguments.pins),
         Name::Tsn => {

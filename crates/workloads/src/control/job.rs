@@ -108,6 +108,7 @@ impl Job for ControlJob {
                     panel: Arc::clone(&self.panel),
                     thread: index,
                     whole: whole.take(),
+                    lacks_timestamps: false,
                 };
                 let options =
                     ThreadOptions { priority: self.priority(index), clock, ..self.threads.clone() };

@@ -1,7 +1,9 @@
 //! The control workload: a loop file's threads on the engine, with a supervisor and a socket.
 
+pub(crate) mod devices;
 mod job;
 pub mod operate;
+pub mod paper;
 mod probe;
 mod simulation;
 mod supervisor;
@@ -17,5 +19,8 @@ pub fn registry() -> Registry {
     registry.add_device(crate::epics_device());
     registry.add_device(crate::events::device());
     registry.add_block(crate::ioc::Dock::block_type(None));
+    devices::register(&mut registry);
+    registry.add_device(crate::powerlink::device::managing());
+    registry.add_device(crate::powerlink::device::controlled());
     registry
 }

@@ -7,6 +7,7 @@ use tactum_control::file::Loop;
 use tactum_control::record::Recording;
 use tactum_control::runtime::{Entry, Kind, Panel, RecordTo};
 use tactum_control::{Mode, Problem};
+use tactum_core::live::Live;
 use tactum_core::units::counted;
 use tactum_results::{Check, Event, Limitation, Run, Workload};
 
@@ -134,16 +135,34 @@ pub struct ThreadProbe {
     pub thread: usize,
     /// The main thread's has it.
     pub whole: Option<LoopProbe>,
+    pub lacks_timestamps: bool,
+}
+
+/// The engine counts from the timestamp of the device that paces it. A device that has none gives
+/// the time of the wake-up, and nothing is then known to be late. Says whether it has them.
+pub fn count_from_the_device(run: &mut Run) -> bool {
+    let response = run.series.remove("completion");
+    if run.series.get("lateness").is_some_and(|lateness| lateness.max_ns != Some(0)) {
+        run.series.extend(response.map(|series| ("response".into(), series)));
+        return true;
+    }
+    run.series.retain(|name, _| name == "execution");
+    for check in run.checks.iter_mut().filter(|check| check.name.contains("lateness")) {
+        (check.measured, check.passed) = (None, false);
+        run.limitations.push(Limitation {
+            cause: "the pacing device gives no timestamps, so the budget cannot be judged".into(),
+            fix: "leave out --budget".into(),
+        });
+    }
+    false
 }
 
 impl Probe for ThreadProbe {
     fn fill(&mut self, run: &mut Run) {
         let threads = &self.panel.plan().threads;
         run.role = (threads.len() > 1).then(|| threads[self.thread].name.clone());
-        // The engine counts from the device's timestamp, if a device paces it.
         if threads[self.thread].is_paced_by_a_device() {
-            let response = run.series.remove("completion");
-            run.series.extend(response.map(|series| ("response".into(), series)));
+            self.lacks_timestamps = !count_from_the_device(run);
         }
         self.whole.iter_mut().for_each(|whole| whole.fill(run));
     }
@@ -162,6 +181,14 @@ impl Probe for ThreadProbe {
 
     fn post(&mut self, board: &mut Board) {
         self.whole.iter_mut().for_each(|whole| board.news.append(&mut whole.news));
+    }
+
+    fn knows_lateness(&self) -> bool {
+        !self.lacks_timestamps
+    }
+
+    fn live(&self) -> Option<Arc<dyn Live>> {
+        Some(self.panel.clone())
     }
 
     fn limitations(&self) -> Vec<Limitation> {

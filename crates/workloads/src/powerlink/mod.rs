@@ -5,6 +5,7 @@
 
 mod claim;
 mod cn;
+pub(crate) mod device;
 mod exhibit;
 mod journal;
 mod lane;
@@ -41,7 +42,7 @@ fn outline(timing: &Timing) -> Run {
 }
 
 /// Of an error that reads "cause\nfix: …".
-fn limitation(error: impl ToString) -> Limitation {
+pub(crate) fn limitation(error: impl ToString) -> Limitation {
     let message = error.to_string();
     let (cause, fix) = message.split_once("\nfix: ").unwrap_or((&message, ""));
     Limitation { cause: cause.into(), fix: fix.into() }

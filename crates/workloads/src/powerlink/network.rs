@@ -41,6 +41,10 @@ impl Wire {
     pub fn managing_end(&self) -> &Interface {
         &self.0[0]
     }
+
+    pub fn controlled_end(&self) -> &Interface {
+        &self.0[1]
+    }
 }
 
 #[derive(Clone)]

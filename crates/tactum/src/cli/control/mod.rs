@@ -1,5 +1,6 @@
 //! `tactum run`, `check`, `loop` and `blocks`
 
+pub mod builtin;
 pub mod check;
 pub mod operate;
 pub mod run;

@@ -96,6 +96,7 @@ pub fn run(arguments: Arguments, registry: &Registry) -> Result<Outcome, Failure
     if plan.has_real_outputs() && !arm {
         notes.push("The outputs hold their safe values until --arm or `tactum loop arm`.".into());
     }
+    panel.prepare_devices();
     let job = ControlJob {
         cpus,
         wait: thread_flags.wait,

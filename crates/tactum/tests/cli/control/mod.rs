@@ -1,5 +1,7 @@
 //! `run`, `check`, `loop` and `blocks`.
 
+mod devices;
+mod fieldbus;
 mod running;
 
 use std::path::Path;
@@ -14,7 +16,7 @@ fn example(place: &Place, name: &str) {
         .unwrap();
 }
 
-fn column(csv: &str, name: &str) -> Vec<f64> {
+pub fn column(csv: &str, name: &str) -> Vec<f64> {
     let position = csv.lines().next().unwrap().split(',').position(|it| it == name).unwrap();
     let cells = csv.lines().skip(1).map(|line| line.split(',').nth(position).unwrap());
     cells.map(|cell| cell.parse().unwrap_or(f64::NAN)).collect()

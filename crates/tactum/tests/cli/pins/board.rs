@@ -40,6 +40,10 @@ pub fn rises(line: usize) -> i64 {
     parameter("rises", line)
 }
 
+pub fn dac() -> i64 {
+    parameter("dac", 0)
+}
+
 fn port_register(address: u64) -> u8 {
     let mut byte = [0];
     File::open("/dev/port").unwrap().read_exact_at(&mut byte, address).unwrap();

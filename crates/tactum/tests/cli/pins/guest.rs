@@ -31,6 +31,7 @@ fn devices_in_the_guest() {
         a_pin_moves_only_when_armed(&place);
         each_kind_of_interrupt_is_answered(&place);
         outputs_are_safe_however_the_command_ends(&place);
+        super::looped::check_loops(&place);
         return refusals_name_what_is_in_the_way(&place);
     }
     if !["qemu-system-x86_64", "gcc", "make"].into_iter().all(need_program) {

@@ -2,6 +2,7 @@
 
 mod board;
 mod guest;
+mod looped;
 
 use serde_json::Value;
 use tactum_testkit::need_root;

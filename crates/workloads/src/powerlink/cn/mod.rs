@@ -20,6 +20,7 @@ use tactum_rt::{Pace, Timing};
 
 pub use client::CnClient;
 pub use store::Store;
+pub(super) use task::kind_of;
 pub use task::{CnHandle, CnReport, CnStatus, CnTask};
 
 use super::pattern::Echo;

@@ -227,7 +227,7 @@ impl<A: Application> CnTask<A> {
     }
 }
 
-fn kind_of(frame: &[u8]) -> Option<Kind> {
+pub fn kind_of(frame: &[u8]) -> Option<Kind> {
     let (_, message) =
         Header::parse(frame).filter(|(header, _)| header.ether_type == ETHER_TYPE)?;
     Kind::peek(message).ok().map(|(kind, ..)| kind)
