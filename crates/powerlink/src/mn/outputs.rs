@@ -95,11 +95,17 @@ impl ManagingNode {
     }
 
     /// Accepts the return of a node, or of all with [`NodeId::BROADCAST`], and says how many that
-    /// were. A node that is not back yet stays held, or it would start by itself later.
+    /// were. A node that is not back yet stays held, or it would start by itself later. So does
+    /// one that listens to a node whose inputs are invalid.
     pub fn acknowledge(&mut self, node: NodeId) -> usize {
-        let is_meant = |peer: &&mut Peer| node == NodeId::BROADCAST || node == peer.node.id;
-        let back = self.peers.iter_mut().filter(is_meant).filter(|peer| peer.is_up());
-        let count = back.map(|peer| usize::from(std::mem::take(&mut peer.held))).sum();
+        let mut count = 0;
+        for index in 0..self.peers.len() {
+            let peer = &self.peers[index];
+            let is_meant = node == NodeId::BROADCAST || node == peer.node.id;
+            if is_meant && peer.is_up() && !self.has_invalid_source(peer) {
+                count += usize::from(std::mem::take(&mut self.peers[index].held));
+            }
+        }
         if count > 0 {
             self.bar_listeners();
         }
@@ -138,6 +144,10 @@ impl ManagingNode {
 
     /// The node has called its inputs invalid, and so made safe what others take from them.
     pub(super) fn hold_listeners(&mut self, index: usize) {
+        if !std::mem::take(&mut self.peers[index].was_ready) {
+            return;
+        }
+        self.peers[index].called_invalid = true;
         let source = self.peers[index].node.id;
         for listener in 0..self.visitor() {
             let peer = &self.peers[listener];
@@ -153,7 +163,10 @@ impl ManagingNode {
     pub(super) fn hold_starved(&mut self, gap: Nanos) {
         for index in 0..self.visitor() {
             let peer = &self.peers[index];
-            let (limit, is_driven) = (peer.longest_gap, !peer.node.outputs.is_empty());
+            let limit = peer.longest_gap;
+            let is_driven = !peer.node.outputs.is_empty()
+                || !peer.node.listens_to.is_empty()
+                || (peer.hears_mn && self.outputs.broadcast.signals().len() > 0);
             if self.outputs.armed && is_driven && peer.is_trusted() && gap > limit {
                 self.emit(index, EventKind::Starved { gap, limit });
                 self.hold(index);
@@ -165,6 +178,12 @@ impl ManagingNode {
     pub(super) fn held_source(&self, peer: &Peer) -> Option<NodeId> {
         let is_held = |id: &NodeId| self.index_of(*id).is_some_and(|at| self.peers[at].held);
         peer.node.listens_to.iter().copied().find(is_held)
+    }
+
+    fn has_invalid_source(&self, peer: &Peer) -> bool {
+        let sources = peer.node.listens_to.iter().filter_map(|id| self.index_of(*id));
+        // One that does not run may be a listener itself, and wait for this one.
+        sources.map(|at| &self.peers[at]).any(|it| it.step == Step::Running && it.called_invalid)
     }
 
     fn bar_listeners(&mut self) {

@@ -80,6 +80,8 @@ pub(super) struct Peer {
     pub barred: bool,
     /// It has called its inputs valid since it last started.
     pub was_ready: bool,
+    /// It has called them invalid after that, and not valid again.
+    pub called_invalid: bool,
     /// It has been told to load its defaults, and reset, for the download that is due.
     pub restored: bool,
     pub conflict_reported: bool,
@@ -201,6 +203,7 @@ impl Peer {
             withheld: false,
             barred: !node.listens_to.is_empty(),
             was_ready: false,
+            called_invalid: false,
             restored: false,
             conflict_reported: false,
             command: None,

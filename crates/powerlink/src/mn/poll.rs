@@ -97,6 +97,15 @@ impl ManagingNode {
     }
 
     pub(super) fn on_pres(&mut self, index: usize, received: Instant, pres: &Pres) {
+        self.take_pres(index, received, pres);
+        // Its listeners have heard this one even if it came too late for us.
+        if !pres.ready {
+            self.hold_listeners(index);
+        }
+    }
+
+    #[inline]
+    fn take_pres(&mut self, index: usize, received: Instant, pres: &Pres) {
         let peer = &mut self.peers[index];
         if !peer.is_isochronous() {
             return;
@@ -149,12 +158,10 @@ impl ManagingNode {
         let peer = &mut self.peers[index];
         if pres.ready && is_operational && peer.step == Step::Running {
             peer.inputs_valid = peer.plans.inputs.unpack(pres.payload, &mut self.image).is_ok();
-            peer.was_ready = true;
+            (peer.was_ready, peer.called_invalid) = (true, false);
         } else {
             peer.invalidate(&mut self.image);
-            if std::mem::take(&mut peer.was_ready) {
-                self.hold_listeners(index);
-            }
+            self.hold_listeners(index);
         }
     }
 }

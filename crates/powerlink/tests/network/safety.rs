@@ -6,7 +6,7 @@ use tactum_core::signal::{SignalId, Value};
 use tactum_core::{Instant, Nanos};
 use tactum_powerlink::cn::{Config, Node};
 use tactum_powerlink::dictionary::{Device, Dictionary};
-use tactum_powerlink::mn::{EventKind, NodeWait, RequestError};
+use tactum_powerlink::mn::{Event, EventKind, NodeWait, RequestError};
 use tactum_powerlink::wire::{Address, Body, NmtCommand, NmtState, NodeId};
 
 use crate::rig::{Echo, Rig, mac, mixed, ms, network, uniform};
@@ -169,15 +169,52 @@ fn cross_traffic_waits_for_the_acknowledgement_of_either_end() {
 
 #[test]
 fn a_listener_is_held_once_its_source_calls_its_data_invalid() {
+    // The second is later than the managing node waits for it.
+    for lag in [0, 400].map(Nanos::from_micros) {
+        let mut rig = Rig::new(&network(CROSS));
+        rig.checks = false;
+        let mut rig = rig.armed();
+        rig.cn(1).application_mut().inputs_invalid = true;
+        rig.cabinet_of(1).lag = lag;
+        rig.run(ms(1));
+        rig.cn(1).application_mut().inputs_invalid = false;
+        rig.cabinet_of(1).lag = Nanos::ZERO;
+        rig.run(ms(3));
+        assert_eq!(rig.count(EventKind::SourceInvalid(NodeId(1))), 1, "{lag}: {}", rig.log());
+        assert!(!listens(&mut rig, 100));
+        assert_eq!(rig.mn.acknowledge(NodeId(2)), 1);
+        assert!(listens(&mut rig, 10));
+    }
+}
+
+#[test]
+fn a_listener_cannot_be_acknowledged_while_its_data_is_invalid() {
     let mut rig = Rig::new(&network(CROSS));
     rig.checks = false;
     let mut rig = rig.armed();
     rig.cn(1).application_mut().inputs_invalid = true;
-    rig.run(ms(1));
+    rig.run(ms(100));
+    assert_eq!(rig.mn.acknowledge(NodeId::BROADCAST), 0);
     rig.cn(1).application_mut().inputs_invalid = false;
     assert!(!listens(&mut rig, 100));
-    assert_eq!(rig.mn.acknowledge(NodeId(2)), 1);
-    assert!(listens(&mut rig, 10));
+    assert_eq!(rig.mn.acknowledge(NodeId::BROADCAST), 1);
+}
+
+#[test]
+fn a_stall_also_holds_nodes_whose_outputs_are_not_their_own() {
+    let mut broadcasting = uniform(2, true);
+    broadcasting.broadcast = std::mem::take(&mut broadcasting.nodes[1].outputs);
+    let mut crossing = network(CROSS);
+    crossing.nodes.iter_mut().for_each(|node| node.outputs.clear());
+    for network in [broadcasting, crossing] {
+        let mut rig = Rig::new(&network);
+        rig.checks = false;
+        let mut rig = rig.armed();
+        rig.stalled_until = rig.now() + ms(50);
+        rig.run(ms(52));
+        let starved = |event: &&Event| matches!(event.kind, EventKind::Starved { .. });
+        assert!(rig.events.iter().filter(starved).any(|event| event.node == NodeId(2)));
+    }
 }
 
 #[test]

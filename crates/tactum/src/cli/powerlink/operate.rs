@@ -146,7 +146,11 @@ pub fn run(command: Command) -> Result<Outcome, Failure> {
         Command::Acknowledge { node, reach } => {
             let node = node.unwrap_or(NodeId::BROADCAST).0;
             vec![match ask(reach, Query::Acknowledge { node })? {
-                0 => "Nothing to acknowledge: a node must be Operational again first.".into(),
+                0 => {
+                    "Nothing to acknowledge: a node must be Operational again first, and any data \
+                      that it takes from other nodes valid."
+                        .into()
+                }
                 count => format!("{} acknowledged.", counted(count, "node")),
             }]
         }
