@@ -66,7 +66,7 @@ fn huge_pages(probe: &mut Probe) -> Judgement {
 
 fn merging(probe: &mut Probe) -> Judgement {
     const PATH: &str = "/sys/kernel/mm/ksm/run";
-    probe.fix = format!("run `echo 2 > {PATH}`, which also parts the pages already merged");
+    probe.fix = format!("run `echo 0 > {PATH}` before you start your program");
     let run = probe.parse::<u8>(PATH);
     probe.unless_absent("KSM", run.and_then(|run| if run == 1 { warn("on") } else { good("off") }))
 }

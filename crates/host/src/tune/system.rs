@@ -56,10 +56,10 @@ pub(super) fn sysctls(draft: &mut Draft) {
     let wish = draft.set("/sys/kernel/mm/transparent_hugepage/enabled", "never");
     draft.step("Transparent huge pages", "Pages are not joined under a running program.", wish);
 
-    // 2 also parts the pages that have been merged.
-    let stopped = |run: &str| Some(if run == "1" { "2" } else { run }.into());
+    // 2 would also part the merged pages, for which a host of virtual machines may lack the memory.
+    let stopped = |run: &str| Some(if run == "1" { "0" } else { run }.into());
     let wish = draft.edit("/sys/kernel/mm/ksm/run", stopped);
-    draft.step("Page merging", "A write never has to copy a merged page.", wish);
+    draft.step("Page merging", "No more pages are merged, which a write must copy.", wish);
 
     let consoles = draft.machine.read("/proc/consoles").unwrap_or_default();
     if crate::audit::serial_ports(&consoles).iter().any(|(_, threaded)| !threaded) {

@@ -182,3 +182,8 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn merged_pages_are_not_parted_since_that_takes_memory() {
+    assert!(script(&untuned(), &request("3")).contains("echo 0 >/sys/kernel/mm/ksm/run\n"));
+}
