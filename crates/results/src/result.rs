@@ -97,12 +97,23 @@ pub struct Hold {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CycleSearch {
     pub load: String,
+    /// Only where one command searches with several waits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wait: Option<String>,
     /// The share of deadlines that may be missed, from 0 to 1.
     pub miss_rate: f64,
     /// The shortest cycle that held in a trial and again in a longer one; null if none did.
     pub cycle_ns: Option<i64>,
     /// In the order in which they ran.
     pub trials: Vec<Trial>,
+}
+
+impl CycleSearch {
+    /// `idle`, or `idle, spin wait`.
+    pub fn conditions(&self) -> String {
+        let wait = self.wait.as_ref().map(|wait| format!(", {wait} wait"));
+        format!("{}{}", self.load, wait.unwrap_or_default())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

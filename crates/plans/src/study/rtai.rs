@@ -70,7 +70,7 @@ impl Plan {
             let earlier = session.result.searches.len();
             search(self.pulse.duration()).run(session, &loads[..loads.len().min(1)], trial)?;
             for search in &mut session.result.searches[earlier..] {
-                search.load += &format!(", {} wait", wait.name());
+                search.wait = Some(wait.name().into());
             }
         }
         Ok(())

@@ -102,13 +102,14 @@ pub fn figures(comparison: &Comparison, times: Times) -> Table {
 }
 
 pub fn searches(comparison: &Comparison) -> Table {
-    let mut table = Table::default().text(&["load"]).numbers(&["shortest cycle, A → B"]);
+    let mut table = Table::default().text(&["load", "wait"]).numbers(&["shortest cycle, A → B"]);
     for search in &comparison.searches {
         let [a, b] = [search.a_cycle_ns, search.b_cycle_ns]
             .map(|cycle| cycle.map_or_else(|| "none".into(), |ns| Nanos(ns).to_string()));
-        table.row([cell(&search.load), step(&a, &b, search.change)]);
+        let wait = search.wait.as_deref().unwrap_or(super::UNKNOWN);
+        table.row([cell(&search.load), cell(wait), step(&a, &b, search.change)]);
     }
-    table
+    table.pruned()
 }
 
 fn step(a: &str, b: &str, change: Change) -> Cell {

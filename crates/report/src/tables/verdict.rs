@@ -106,7 +106,7 @@ fn check_table(result: &ResultFile, checks: &[(&Run, &Check)]) -> Table {
 pub fn search_title(search: &CycleSearch) -> String {
     let found = search.cycle_ns.map_or_else(|| "none held".into(), |ns| Nanos(ns).to_string());
     let allowed = Share(search.miss_rate);
-    format!("Shortest cycle under {}, missing at most {allowed}: {found}", search.load)
+    format!("Shortest cycle under {}, missing at most {allowed}: {found}", search.conditions())
 }
 
 pub fn trials(search: &CycleSearch) -> Table {

@@ -89,6 +89,8 @@ pub struct MissedChange {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct SearchChange {
     pub load: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait: Option<String>,
     pub a_cycle_ns: Option<i64>,
     pub b_cycle_ns: Option<i64>,
     pub change: Change,
@@ -214,15 +216,16 @@ fn checks(group: &Group, passed: bool) -> BTreeSet<String> {
 
 fn searches(a: &ResultFile, b: &ResultFile, tolerance: &Tolerance) -> Vec<SearchChange> {
     let changes = a.searches.iter().filter_map(|a| {
-        let b = b.searches.iter().find(|b| (&b.load, b.miss_rate) == (&a.load, a.miss_rate))?;
+        let asked = (&a.load, &a.wait, a.miss_rate);
+        let b = b.searches.iter().find(|b| (&b.load, &b.wait, b.miss_rate) == asked)?;
         let exact = |ns| Figure { ns, lower_bound: false };
         let change = match (a.cycle_ns.map(exact), b.cycle_ns.map(exact)) {
             (Some(_), None) => Change::Worse,
             (None, Some(_)) => Change::Better,
             (a, b) => tolerance.judge_times(a, b),
         };
-        let load = a.load.clone();
-        Some(SearchChange { load, a_cycle_ns: a.cycle_ns, b_cycle_ns: b.cycle_ns, change })
+        let (load, wait) = (a.load.clone(), a.wait.clone());
+        Some(SearchChange { load, wait, a_cycle_ns: a.cycle_ns, b_cycle_ns: b.cycle_ns, change })
     });
     changes.collect()
 }

@@ -2,6 +2,7 @@
 
 mod caveats;
 mod holds;
+mod searches;
 mod words;
 
 use tactum_core::Nanos;

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::{CycleSearch, Environment, Limitation, LoadWork, Series};
+use crate::{CycleSearch, Environment, Limitation, LoadWork, Series, Trial, Workload};
 
 const fn us(micros: i64) -> Nanos {
     Nanos::from_micros(micros)
@@ -138,4 +138,42 @@ fn the_headline_admits_a_skipped_run_and_a_search_without_priority() {
     };
     result.conclude();
     assert!(result.summary.headline.ends_with("but not in real time."));
+}
+
+#[test]
+fn a_study_speaks_of_its_tests_and_of_the_search_with_each_wait() {
+    let grouped = |group: &str, workload, max| Run {
+        group: Some(group.into()),
+        workload,
+        ..run("sleep", "idle", series(1, max))
+    };
+    let search = |wait: &str, micros| CycleSearch {
+        load: "idle".into(),
+        wait: Some(wait.into()),
+        miss_rate: 0.05,
+        cycle_ns: Some(us(micros).0),
+        trials: vec![Trial { group: wait.into(), ..Trial::default() }],
+    };
+    let mut result = ResultFile {
+        runs: vec![
+            grouped("wave", Workload::Pulse, 40),
+            Run { realtime: Some(false), ..grouped("ordinary", Workload::Pulse, 900) },
+            grouped("answer", Workload::Irq, 70),
+            grouped("sleep", Workload::Pulse, 800),
+            grouped("spin", Workload::Pulse, 800),
+        ],
+        searches: vec![search("sleep", 30), search("spin", 2)],
+        ..ResultFile::default()
+    };
+    result.conclude();
+    let Summary { headline, seen, .. } = &result.summary;
+    assert!(headline.contains("real time was 40 µs for pulse and 70 µs for irq."), "{headline}");
+    assert!(headline.ends_with("30 µs (load idle, sleep wait) and 2 µs (load idle, spin wait)."));
+    assert!(seen.len() == 4 && !seen.concat().contains("800"), "{seen:?}");
+
+    result.runs[0].require_at_most("lateness", us(100));
+    result.searches[1].cycle_ns = None;
+    result.conclude();
+    assert_eq!(result.verdict, Verdict::Fail);
+    assert!(result.summary.headline.ends_with("missed (load idle, spin wait)."));
 }

@@ -6,7 +6,7 @@ use tactum_core::units::{counted, grouped};
 use tactum_core::{Nanos, Share};
 
 use super::caveats::sentences;
-use super::{distinct, listed, total};
+use super::{distinct, listed, searches, total};
 use crate::{Cause, CauseTotal, Check, Hold, Node, ResultFile, Run, Standing, Tuning, Verdict};
 
 /// How much was measured: cycles, or frames where the source counts no cycles.
@@ -39,13 +39,13 @@ pub(super) fn headline(result: &ResultFile, holds: &[Hold]) -> String {
     if result.verdict == Verdict::Pass {
         return format!("Every requirement held in {cycles}{proviso}.");
     }
-    if result.checks().next().is_some() {
+    if result.checks().next().is_some() && result.is_cut_short() {
         return format!(
             "No requirement was missed in the {cycles} before the command was cut short."
         );
     }
     if !result.searches.is_empty() {
-        return search_outcome(result, &proviso);
+        return searches::headline(result, &proviso);
     }
     let held = |hold: &Hold| Some(format!("{} with the {} wait", Nanos(hold.cycle_ns?), hold.wait));
     match holds.iter().filter_map(held).collect::<Vec<_>>() {
@@ -78,37 +78,28 @@ fn proviso(result: &ResultFile) -> String {
     if gaps.is_empty() { String::new() } else { format!(", but {}", listed(&gaps)) }
 }
 
-fn search_outcome(result: &ResultFile, proviso: &str) -> String {
-    match result.searches.iter().max_by_key(|search| search.cycle_ns.unwrap_or(i64::MAX)) {
-        Some(search) if search.cycle_ns.is_some() => format!(
-            "The shortest cycle held with at most {} of deadlines missed is {} (load {}){proviso}.",
-            Share(search.miss_rate),
-            Nanos(search.cycle_ns.unwrap_or_default()),
-            search.load
-        ),
-        Some(search) if !result.is_cut_short() => format!(
-            "None of the cycles tried held with at most {} of deadlines missed (load {}).",
-            Share(search.miss_rate),
-            search.load
-        ),
-        _ => "The search was cut short before it found the shortest cycle.".into(),
+pub(super) fn asked(result: &ResultFile) -> String {
+    let Some(search) = result.searches.first() else {
+        return asked_of(result, &Vec::from_iter(&result.runs));
+    };
+    let shortest = format!(
+        "shortest cycle at which at most {} of the deadlines are missed.",
+        Share(search.miss_rate)
+    );
+    match &searches::runs_before(result)[..] {
+        [] => format!("The {shortest}"),
+        tests => format!("{} Then the {shortest}", asked_of(result, tests)),
     }
 }
 
-pub(super) fn asked(result: &ResultFile) -> String {
-    if let Some(search) = result.searches.first() {
-        return format!(
-            "The shortest cycle at which at most {} of the deadlines are missed.",
-            Share(search.miss_rate)
-        );
-    }
+fn asked_of(result: &ResultFile, runs: &[&Run]) -> String {
     let limit = |(_, check): (&Run, &Check)| match check.limit {
         0 if check.unit != "ns" => format!("no {}", check.name),
         limit => format!("{} at most {}", check.name, check.show(limit)),
     };
     let limits = distinct(result.checks().map(limit));
-    let cycles = distinct(result.runs.iter().filter_map(|run| run.cycle_ns.map(Nanos)));
-    let loads = distinct(result.runs.iter().filter_map(|run| run.load.as_deref()));
+    let cycles = distinct(runs.iter().filter_map(|run| run.cycle_ns.map(Nanos)));
+    let loads = distinct(runs.iter().filter_map(|run| run.load.as_deref()));
     let conditions = [
         (!cycles.is_empty()).then(|| format!("Cycle {}.", listed(&cycles))),
         (!loads.is_empty()).then(|| format!("Load {}.", listed(&loads))),
@@ -122,16 +113,10 @@ pub(super) fn asked(result: &ResultFile) -> String {
 }
 
 pub(super) fn seen(result: &ResultFile) -> Vec<String> {
+    let beneath = result.diagnosis.iter().flat_map(|diagnosis| diagnosis.findings());
     if !result.searches.is_empty() {
-        let found = |search: &crate::CycleSearch| {
-            let cycle = search.cycle_ns.map_or("none".into(), |cycle| Nanos(cycle).to_string());
-            format!(
-                "Load {}: {cycle}, after {}.",
-                search.load,
-                counted(search.trials.len() as u64, "trial")
-            )
-        };
-        return result.searches.iter().map(found).collect();
+        let tests = seen_by_kind(&searches::runs_before(result)).into_iter();
+        return tests.chain(result.searches.iter().map(searches::seen)).chain(beneath).collect();
     }
     if result.tuning.is_some() {
         let stage = |(label, purpose): (&str, &str)| {
@@ -141,19 +126,20 @@ pub(super) fn seen(result: &ResultFile) -> Vec<String> {
         let stages = [("Before", Tuning::BEFORE), ("After", Tuning::AFTER)];
         return stages.into_iter().filter_map(stage).collect();
     }
-    let kind = |run: &'_ Run| (run.workload, run.role.clone(), run.wait().map(str::to_owned));
-    let of_kind = |wanted| {
-        let runs: Vec<_> = result.measured_runs().filter(|run| kind(run) == wanted).collect();
-        seen_in(&runs)
-    };
-    let figures = distinct(result.measured_runs().map(kind)).into_iter().filter_map(of_kind);
+    let figures = seen_by_kind(&Vec::from_iter(result.measured_runs())).into_iter();
     // Of a study's many networks, only those that fell short get a sentence.
     let is_whole = |run: &Run| run.nodes.iter().all(Node::is_operational);
     let networks = result
         .measured_runs()
         .filter(|run| !run.settings.contains_key("purpose") || !is_whole(run));
-    let beneath = result.diagnosis.iter().flat_map(|diagnosis| diagnosis.findings());
     figures.chain(networks.filter_map(seen_on_network)).chain(beneath).collect()
+}
+
+fn seen_by_kind(runs: &[&Run]) -> Vec<String> {
+    let kind = |run: &'_ Run| (run.workload, run.role.clone(), run.wait().map(str::to_owned));
+    let all = || runs.iter().copied();
+    let of_kind = |wanted| seen_in(&Vec::from_iter(all().filter(|run| kind(run) == wanted)));
+    distinct(all().map(kind)).into_iter().filter_map(of_kind).collect()
 }
 
 fn seen_on_network(run: &Run) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
-use tactum_core::units::grouped;
+use tactum_core::units::{counted, grouped};
 use tactum_core::{Nanos, text};
 use tactum_plans::{Observer, Step};
 use tactum_report::terminal::Style;
@@ -94,7 +94,7 @@ impl Console {
 
 fn tally(cycles: u64, missed: u64, worst: Option<Nanos>) -> String {
     let worst = worst.map_or("-".into(), |worst| worst.to_string());
-    format!("{} cycles, {} missed, worst {worst}", grouped(cycles), grouped(missed))
+    format!("{}, {} missed, worst {worst}", counted(cycles, "cycle"), grouped(missed))
 }
 
 impl Observer for Console {

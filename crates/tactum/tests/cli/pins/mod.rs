@@ -114,7 +114,9 @@ fn the_rtai_study_runs_both_tests_each_way_and_says_what_did_not_run() {
         "pulse real-time, pulse ordinary, pulse relative, irq real-time, irq real-time, irq ordinary"
     );
     let shortest = list(&result["study"]["tables"][1]["rows"]);
-    assert_eq!(list(&result["searches"]).len(), 2);
+    let searches =
+        list(&result["searches"]).iter().map(|it| format!("{} {}", it["load"], it["wait"]));
+    assert_eq!(Vec::from_iter(searches), [r#""idle" "sleep""#, r#""idle" "spin""#]);
     for (row, search) in shortest.iter().zip(list(&result["searches"])) {
         assert_eq!(row["measured"][0].as_f64(), search["cycle_ns"].as_f64().map(|ns| ns / 1e3));
     }
