@@ -102,8 +102,10 @@ pub struct Guardian {
 }
 
 impl Guardian {
-    /// Returns once the child holds them all.
+    /// Returns once the child holds them all. It cannot tell that this process is suspended, so
+    /// from here on Ctrl-Z asks it to end.
     pub fn start(failsafes: impl IntoIterator<Item = Failsafe>) -> io::Result<Self> {
+        tactum_sys::signal::end_instead_of_suspending()?;
         let (channel, theirs) = UnixStream::pair()?;
         let child = Command::new("/proc/self/exe")
             .arg0("tactum")

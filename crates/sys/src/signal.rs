@@ -4,7 +4,7 @@ use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 
-use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGUSR1};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGTSTP, SIGUSR1};
 
 /// Whether the user has asked the process to end.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +26,13 @@ impl Interrupt {
     pub fn is_requested(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
+}
+
+/// Turns Ctrl-Z into SIGTERM, for a process that must not stand still with an output active.
+pub fn end_instead_of_suspending() -> io::Result<()> {
+    let end = || drop(signal_hook::low_level::raise(SIGTERM));
+    // SAFETY: `raise` may be called in a signal handler, and its error does not allocate.
+    unsafe { signal_hook::low_level::register(SIGTSTP, end) }.map(drop)
 }
 
 /// Whether the process was stopped and continued since the previous call.

@@ -53,6 +53,22 @@ fn a_run_serves_its_timing_and_keeps_the_token_to_itself() {
 }
 
 #[test]
+fn pins_and_qualify_serve_their_own_series() {
+    let commands =
+        [("pulse", "drift"), ("irq", "response"), ("qualify --only timer --load idle", "lateness")];
+    for (command, series) in commands {
+        let place = Place::new();
+        let (mut running, client, _) =
+            serve(&mut place.command(&format!("{command} {GENTLY} --http 0 --out out")));
+        let name = format!("run.{series}.max");
+        eventually("it is served", || reading(client, &name)["value"].is_number());
+        running.signal("INT");
+        running.finish().expect_status(0);
+        assert_eq!(place.stored("out")["runs"][0]["counters"]["allocations"], 0, "{command}");
+    }
+}
+
+#[test]
 fn chromium_tunes_a_loop_that_is_being_recorded() {
     let place = Place::new();
     place.write("loop.yaml", LOOP);

@@ -15,7 +15,7 @@ use super::{Fault, Pin, Shown, Source};
 use crate::rig::limitation;
 use crate::{End, Job, Probe, ThreadOptions};
 
-/// From the answering thread's start to that of the stimulus.
+/// The stimulus may begin this much, and two cycles, after the answering thread.
 const HEAD_START: Nanos = Nanos::from_millis(20);
 /// How long after the last edge its interrupt is waited for.
 const GRACE: Nanos = Nanos::from_millis(100);
@@ -170,7 +170,7 @@ impl Job for IrqJob {
         let stimulus = self.wiring.stimulus.as_ref().map(|pin| self.generator(pin));
         let (generator, unanswered) = stimulus.transpose()?.unzip();
         let length = match generator {
-            Some(_) => Length::Time(self.duration() + self.timing.period + HEAD_START + GRACE),
+            Some(_) => Length::Time(self.duration() + self.timing.period * 3 + HEAD_START + GRACE),
             None => self.timing.length,
         };
         let timing = Timing { pace: Pace::Events, length, ..self.timing };
@@ -248,7 +248,7 @@ impl Probe for Scope {
     fn attend(&mut self) -> Option<String> {
         // Only the first call counts, and it comes once the answering thread has been started.
         if let Some(generator) = &mut self.generator {
-            generator.thread.start(Clock::Monotonic.now() + HEAD_START);
+            generator.thread.start(Clock::Monotonic.now());
         }
         None
     }

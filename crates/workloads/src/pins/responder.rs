@@ -130,6 +130,7 @@ impl Task for Responder {
     fn run(&mut self, wake: Wake, cycle: &mut Cycle<'_>) {
         let done = match wake {
             Wake::Alarm => {
+                self.unanswered.iter().for_each(Unanswered::ask_for_edges);
                 self.end_pulse().map_err(|error| ("the pin could not be written", error))
             }
             _ => self.respond(cycle),
@@ -138,6 +139,10 @@ impl Task for Responder {
             self.tally.fault.note(doing, error);
             cycle.finish();
         }
+    }
+
+    fn wakes_at_start(&self) -> bool {
+        self.unanswered.is_some()
     }
 
     fn descriptors(&self) -> Vec<BorrowedFd<'_>> {

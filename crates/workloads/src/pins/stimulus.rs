@@ -1,6 +1,7 @@
 //! Edges of our own making, and which of them an interrupt belongs to.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tactum_core::{Instant, Nanos};
 use tactum_rt::{Cycle, Task, Wake};
@@ -15,6 +16,8 @@ pub(super) struct Stimulus {
     pin: Driven,
     cycle: Nanos,
     times: rtrb::Producer<Instant>,
+    wanted: Arc<AtomicBool>,
+    has_begun: bool,
     random: u64,
     fault: Arc<Fault>,
 }
@@ -24,17 +27,23 @@ pub(super) struct Unanswered {
     times: rtrb::Consumer<Instant>,
     /// The last of several that one interrupt seemed to stand for. Its own may be on the way.
     doubtful: Option<Instant>,
+    wanted: Arc<AtomicBool>,
 }
 
 impl Stimulus {
     pub fn new(pin: Driven, cycle: Nanos, fault: Arc<Fault>) -> (Self, Unanswered) {
         let (times, unanswered) = Unanswered::new();
-        (Self { pin, cycle, times, random: 1, fault }, unanswered)
+        let wanted = Arc::clone(&unanswered.wanted);
+        (Self { pin, cycle, times, wanted, has_begun: false, random: 1, fault }, unanswered)
     }
 }
 
 impl Task for Stimulus {
     fn run(&mut self, wake: Wake, cycle: &mut Cycle<'_>) {
+        if !self.has_begun {
+            self.has_begun = self.wanted.load(Relaxed);
+            return;
+        }
         let written = if wake == Wake::Cycle {
             // A plant's edges are not in step with the kernel's tick, so neither are these.
             self.random = self.random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
@@ -53,6 +62,10 @@ impl Task for Stimulus {
         }
     }
 
+    fn is_warming_up(&self) -> bool {
+        !self.has_begun
+    }
+
     fn stop(&mut self) {
         if let Err(error) = self.pin.set(false) {
             self.fault.note("the stimulus could not be made safe", error);
@@ -63,7 +76,12 @@ impl Task for Stimulus {
 impl Unanswered {
     pub fn new() -> (rtrb::Producer<Instant>, Self) {
         let (producer, times) = rtrb::RingBuffer::new(OUTSTANDING);
-        (producer, Self { times, doubtful: None })
+        (producer, Self { times, doubtful: None, wanted: Arc::default() })
+    }
+
+    /// No edge is made before this, or a thread that starts late would seem to have lost them.
+    pub fn ask_for_edges(&self) {
+        self.wanted.store(true, Relaxed);
     }
 
     /// The edge behind an interrupt that was handled by `handled`, and how many edges are now known
@@ -99,7 +117,27 @@ impl Unanswered {
 
 #[cfg(test)]
 mod tests {
+    use tactum_io::Devices;
+    use tactum_rt::{Engine, Length, Timing, VirtualTime, Wait};
+
+    use super::super::Pin;
     use super::*;
+
+    #[test]
+    fn all_edges_are_made_after_they_are_asked_for() {
+        let (name, cycle) = ("loopback:asked-for".parse().unwrap(), Nanos::from_millis(1));
+        let output = Devices::live().output(&name, false).unwrap();
+        let pin = Pin::new(name, output, true).drive().unwrap();
+        let (stimulus, mut edges) = Stimulus::new(pin, cycle, Arc::default());
+        let timing = Timing { wait: Wait::Sleep, ..Timing::new(cycle, Length::Cycles(5)) };
+        let mut engine = Engine::new(timing, VirtualTime::default(), stimulus).0;
+        engine.start(Instant(0), Instant(0));
+        assert!((0..50).all(|_| engine.step()));
+        assert_eq!(edges.abandon(Instant::NEVER), 0);
+        edges.ask_for_edges();
+        while engine.step() {}
+        assert_eq!(edges.abandon(Instant::NEVER), 5);
+    }
 
     fn edges_at(times: &[i64]) -> Unanswered {
         let (mut made, unanswered) = Unanswered::new();

@@ -111,6 +111,8 @@ fn overflow(source: &mut dyn Interrupts, count: u64, mut raise: impl FnMut()) ->
 pub fn check_the_library() {
     lines_follow_their_wire();
     edges_are_stamped_and_lost_ones_counted();
+    an_input_has_its_bias_and_its_debounce();
+    missed_interrupts_of_uio_are_counted();
     the_parallel_port_has_the_pins_of_its_connector();
     a_pci_card_interrupts();
     the_converter_reads_what_it_writes();
@@ -151,6 +153,30 @@ fn edges_are_stamped_and_lost_ones_counted() {
         pin.set(active).unwrap();
     });
     assert!(queued.len() >= 64 && queued[1..].iter().all(|edge| edge.lost == 0), "{queued:?}");
+}
+
+fn an_input_has_its_bias_and_its_debounce() {
+    for (name, high) in [("SPARE+pull-up", true), ("SPARE+pull-down", false)] {
+        assert_eq!(Devices::live().input(&named(name)).unwrap().is_active().unwrap(), high);
+    }
+    let mut pin = output("STIMULUS", false);
+    let mut edges = interrupts("SENSE+debounce=200ms").unwrap();
+    let before = Clock::Monotonic.now();
+    [true, false, true].into_iter().for_each(|active| pin.set(active).unwrap());
+    await_readable(edges.descriptor());
+    let edge = edges.next().unwrap().unwrap();
+    // The kernel counts the time in ticks.
+    assert!(edge.active && edge.at.unwrap() - before > Nanos::from_millis(100), "{edge:?}");
+}
+
+fn missed_interrupts_of_uio_are_counted() {
+    let (mut pin, mut source) = (output("SPARE", false), interrupts("uio:testboard").unwrap());
+    for lost in [0, 4, 0] {
+        let rearms = parameter("rearms", 0);
+        (0..=lost).for_each(|_| pin.set(true).and_then(|()| pin.set(false)).unwrap());
+        assert_eq!(source.next().unwrap(), Some(Event { at: None, active: true, lost }));
+        assert_eq!((source.next().unwrap(), parameter("rearms", 0)), (None, rearms + 1));
+    }
 }
 
 fn the_parallel_port_has_the_pins_of_its_connector() {

@@ -3,10 +3,12 @@
  * A board for the guest tests, since Debian builds no simulated GPIO or IIO device.
  *
  * GPIO: STIMULUS is wired to SENSE, which interrupts. RESPONSE and SPARE lead nowhere, and the
- * kernel itself holds RESERVED. A released line keeps its level, as on most chips.
+ * kernel itself holds RESERVED. A released line keeps its level, as on most chips. As an input,
+ * SPARE follows its bias.
+ * UIO: a device that interrupts when SPARE rises, and is rearmed by a write.
  * IIO: the converter's output is wired to its input 0, and input 1 counts the scans.
  *
- * The parameters are the oscilloscope: "levels" and "rises" by line, and "dac".
+ * The parameters are the oscilloscope: "levels" and "rises" by line, "dac" and "rearms".
  */
 #include <linux/gpio/consumer.h>
 #include <linux/gpio/driver.h>
@@ -20,15 +22,18 @@
 #include <linux/irq.h>
 #include <linux/irq_work.h>
 #include <linux/module.h>
+#include <linux/pinctrl/pinconf-generic.h>
 #include <linux/platform_device.h>
+#include <linux/uio_driver.h>
 
 enum { STIMULUS, SENSE, RESPONSE, SPARE, RESERVED, LINES };
 static const char *const names[LINES] = { "STIMULUS", "SENSE", "RESPONSE", "SPARE", "RESERVED" };
 
-static int levels[LINES], rises[LINES], dac;
+static int levels[LINES], rises[LINES], dac, rearms;
 module_param_array(levels, int, NULL, 0444);
 module_param_array(rises, int, NULL, 0444);
 module_param(dac, int, 0444);
+module_param(rearms, int, 0444);
 
 static bool is_output[LINES];
 static int sense_irq;
@@ -41,12 +46,27 @@ static void interrupt(struct irq_work *work)
 
 static struct irq_work edge = IRQ_WORK_INIT_HARD(interrupt);
 
+static int rearm(struct uio_info *info, s32 on)
+{
+	rearms += on == 1;
+	return 0;
+}
+
+static struct uio_info counter = {
+	.name = "testboard",
+	.version = "1",
+	.irq = UIO_IRQ_CUSTOM,
+	.irqcontrol = rearm,
+};
+
 static void drive(unsigned int line, int level)
 {
 	bool changes = levels[line] != level;
 
 	rises[line] += changes && level;
 	levels[line] = level;
+	if (line == SPARE && changes && level)
+		uio_event_notify(&counter);
 	if (line != STIMULUS || !changes)
 		return;
 	drive(SENSE, level);
@@ -79,6 +99,18 @@ static int line_output(struct gpio_chip *chip, unsigned int line, int level)
 {
 	is_output[line] = true;
 	drive(line, !!level);
+	return 0;
+}
+
+/* It cannot debounce, so the kernel does that. */
+static int line_config(struct gpio_chip *chip, unsigned int line, unsigned long config)
+{
+	enum pin_config_param what = pinconf_to_config_param(config);
+
+	if (what != PIN_CONFIG_BIAS_PULL_UP && what != PIN_CONFIG_BIAS_PULL_DOWN)
+		return -ENOTSUPP;
+	if (line == SPARE && !is_output[line])
+		drive(line, what == PIN_CONFIG_BIAS_PULL_UP);
 	return 0;
 }
 
@@ -115,6 +147,7 @@ static struct gpio_chip gpio_chip = {
 	.get_direction = line_direction,
 	.direction_input = line_input,
 	.direction_output = line_output,
+	.set_config = line_config,
 	.to_irq = line_irq,
 };
 
@@ -283,7 +316,8 @@ static int __init add_board(void)
 {
 	struct platform_device *board = platform_device_register_simple("testboard", -1, NULL, 0);
 
-	return PTR_ERR_OR_ZERO(board) ?: add_pins(&board->dev) ?: add_converter(&board->dev);
+	return PTR_ERR_OR_ZERO(board) ?: uio_register_device(&board->dev, &counter) ?:
+	       add_pins(&board->dev) ?: add_converter(&board->dev);
 }
 module_init(add_board);
 

@@ -1,5 +1,7 @@
 //! Interrupts and registers of devices that are driven from user space.
 
+mod share;
+
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -8,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use tactum_sys::pins::{self, Register};
 
+use self::share::Share;
 use crate::failsafe::Action;
 use crate::name::{Ack, bad, number};
 use crate::{
@@ -69,6 +72,7 @@ pub(crate) fn set(register: &mut Register, mask: Option<u32>, high: bool) {
 
 /// A register, or some of its bits, as a pin.
 struct Bits {
+    node: PathBuf,
     file: File,
     register: Register,
     map: u32,
@@ -85,7 +89,8 @@ impl Bits {
         let found = Found::called(root, device)?;
         let (file, map, mask) = (files::open(&found.node)?, name.options.map, name.options.mask);
         let (register, offset) = found.register(&file, map, offset)?;
-        Ok(Self { file, register, map, offset, mask, high_when_active: name.high_when(true) })
+        let high_when_active = name.high_when(true);
+        Ok(Self { node: found.node, file, register, map, offset, mask, high_when_active })
     }
 }
 
@@ -106,6 +111,7 @@ impl DigitalInput for Bits {
 
 struct Output {
     bits: Bits,
+    share: Share,
     safe: bool,
 }
 
@@ -116,14 +122,20 @@ pub(crate) fn output(
     offset: Option<u32>,
     safe: bool,
 ) -> Result<Box<dyn DigitalOutput>, Error> {
-    let mut output = Output { bits: Bits::open(root, name, device, offset)?, safe };
+    let bits = Bits::open(root, name, device, offset)?;
+    let share = Share::take(&bits.node, bits.map, bits.offset, bits.mask.unwrap_or(u32::MAX))?;
+    let mut output = Output { bits, share, safe };
     output.set(safe).map_err(|error| Error::refused("the register", error))?;
     Ok(Box::new(output))
 }
 
 impl DigitalOutput for Output {
     fn set(&mut self, active: bool) -> io::Result<()> {
-        set(&mut self.bits.register, self.bits.mask, active == self.bits.high_when_active);
+        let (register, high) = (&mut self.bits.register, active == self.bits.high_when_active);
+        match self.bits.mask {
+            Some(_) => self.share.set(register, high),
+            None => set(register, None, high),
+        }
         Ok(())
     }
 
