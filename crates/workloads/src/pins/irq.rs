@@ -166,6 +166,11 @@ impl Job for IrqJob {
         for _ in 0..MOST_STALE_EVENTS {
             let Ok(Some(_)) = source.next() else { break };
         }
+        // One that never fell silent is still masked.
+        source.rearm().map_err(|error| Limitation {
+            cause: format!("{} cannot be rearmed: {error}", self.wiring.input.name),
+            fix: "look for the driver's reason in the kernel's log (`dmesg`)".into(),
+        })?;
         let irq = source.irq();
         let stimulus = self.wiring.stimulus.as_ref().map(|pin| self.generator(pin));
         let (generator, unanswered) = stimulus.transpose()?.unzip();

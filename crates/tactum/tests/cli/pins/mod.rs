@@ -3,6 +3,7 @@
 mod board;
 mod guest;
 mod looped;
+mod stand_in;
 
 use serde_json::Value;
 use tactum_testkit::need_root;
