@@ -151,10 +151,9 @@ fn under_reads(runs: &Runs, copier: Copier, protocol: &str) -> StudyTable {
     let row = |run: &Run| {
         let asked =
             run.settings.get("reads_per_second").and_then(|rate| rate.as_u64()).unwrap_or(0);
-        let answers = run.counters.get("reads").map_or(0.0, |count| *count as f64);
         let mut measured = latencies(Some(run));
         measured.insert(2, micros(Some(run), "response", |it| it.p99_ns));
-        measured.push(run.duration_ns.map(|length| (answers * 1e9 / length.max(1) as f64).round()));
+        measured.push(Some(run.counters.get("answers_per_second").map_or(0.0, |it| *it as f64)));
         StudyRow { name: format!("{asked} reads a second"), published: Vec::new(), measured }
     };
     StudyTable {
@@ -195,8 +194,8 @@ pub fn beside(runs: &[Run]) -> Study {
             (PUBLISHED[index].2.map(Some).into(), KILOHERTZ.map(load).into())
         }),
         table(
-            "Highest rate, in kHz",
-            &["from the maximum latency", "held in a trial"],
+            "Highest rate in kHz: inferred from the maximum latency, and held in a trial",
+            &["inferred", "held"],
             |copier, index| {
                 let inferred = micros(runs.at(copier, CYCLE), "response", |it| it.max_ns);
                 let measured =
@@ -211,7 +210,7 @@ pub fn beside(runs: &[Run]) -> Study {
         under_reads(&runs, Copier::Records, "Channel Access"),
     ];
     let adc = match first.is_some_and(|run| run.simulated.iter().any(|it| it == "ADC")) {
-        true => "a simulated ADC, which is a timer (name a real one with --adc)",
+        true => "a timer as the ADC (--adc names a real one)",
         false => "the ADC that was named",
     };
     let (load, wait) =

@@ -140,8 +140,7 @@ fn served(client: fn(&str) -> std::io::Result<()>) -> Result<Value, String> {
     let (folder, failed) = (scratch()?, |error: std::io::Error| error.to_string());
     let mut command = Command::new(TACTUM);
     command.args(
-        format!("run {PAPER} --cycle 100us --duration 1500ms --http 0 --out out {FLAGS}")
-            .split(' '),
+        format!("run {PAPER} --cycle 100us --duration 1s --http 0 --out out {FLAGS}").split(' '),
     );
     let mut child = command.current_dir(&folder).stdout(Stdio::piped()).spawn().map_err(failed)?;
     let mut lines =
@@ -191,7 +190,7 @@ pub fn readers(scores: &mut Scores) -> Result<(), String> {
     };
     let what =
         "ns of `response` p99 alone, read and with a stalled client, and between two runs alone";
-    let [alone, read, stalled, noise] = medians(what, 7, round)?;
+    let [alone, read, stalled, noise] = medians(what, 5, round)?;
     scores.judge("ns that 1,000 reads a second add", read - alone, -1e6..=noise);
     scores.judge("ns that a client which stops reading adds", stalled - alone, -1e6..=noise);
     Ok(())

@@ -118,8 +118,9 @@ blocks:
     let flags = "--wait sleep --trace off --out result --force";
     let mut running = place.start(&format!("run loop.yaml {flags}"));
     drive.answer_until(Drive::QUICK_STOP);
-    eventually("it is armed", || place.run("loop arm").status == Some(0));
+    let mut arming = place.start("loop arm");
     drive.answer_until(Drive::SHUT_DOWN);
+    arming.finish().expect_status(0);
     eventually("silence stops the drive", || {
         drive.orders().is_some_and(|it| it.0 == Drive::QUICK_STOP)
     });

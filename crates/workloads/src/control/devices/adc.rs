@@ -49,6 +49,8 @@ struct Adc {
     output: Output,
     samples: Vec<f64>,
     paces: bool,
+    /// Whether its buffer may still hold what has queued up before the start.
+    has_old_scans: bool,
     shelf: Shelf,
     lost: u64,
     errors: u64,
@@ -81,6 +83,7 @@ impl DevicePlan for Plan {
         }
         Ok(Box::new(Adc {
             shelf: Shelf::of(&self.parameters, converter.period().map_or(0.0, Nanos::as_secs_f64)),
+            has_old_scans: converter.descriptor().is_some(),
             converter,
             output: self.output,
             samples: vec![f64::NAN; self.names.len()],
@@ -100,6 +103,8 @@ impl Adc {
             self.shelf.spoil();
             None
         });
+        let is_old = std::mem::take(&mut self.has_old_scans);
+        let taken = taken.filter(|_| !is_old);
         self.lost += taken.map_or(0, |(scan, _)| scan.lost);
         taken
     }
@@ -123,8 +128,6 @@ impl Device for Adc {
     fn wake(&mut self, wakeup: &mut Wakeup) {
         let errors = self.errors;
         match self.take() {
-            // What has queued up before the start is old.
-            Some(_) if wakeup.descriptor().is_none() => {}
             Some((scan, passed)) => {
                 wakeup.begin_cycle(scan.at.unwrap_or(wakeup.now()), scan.lost + passed)
             }

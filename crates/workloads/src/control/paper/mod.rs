@@ -179,7 +179,7 @@ impl Probe for CopyProbe {
         }
         run.role = self.role.map(Into::into);
         if let Some(reader) = &self.reader {
-            run.set_counter("reads", reader.answers());
+            run.set_counter("answers_per_second", reader.answers_per_second());
         }
     }
 

@@ -30,6 +30,7 @@ type Connection = BufReader<TcpStream>;
 /// Both threads inherit the caller's CPUs, and end when it is dropped.
 pub struct Reader {
     answers: Arc<AtomicU64>,
+    started: Instant,
     stop: Arc<AtomicBool>,
     client: Option<JoinHandle<io::Result<()>>>,
     _server: Box<dyn Any>,
@@ -72,8 +73,9 @@ impl Reader {
         start().map_err(unreadable)
     }
 
-    pub fn answers(&self) -> u64 {
-        self.answers.load(Relaxed)
+    /// Over its own life, which is a little longer than the run.
+    pub fn answers_per_second(&self) -> u64 {
+        (self.answers.load(Relaxed) as f64 / self.started.elapsed().as_secs_f64()).round() as u64
     }
 
     fn start(
@@ -97,7 +99,13 @@ impl Reader {
             Ok(())
         };
         let client = std::thread::Builder::new().name("tactum-reader".into()).stack_size(STACK);
-        Ok(Self { answers, stop, client: Some(client.spawn(read)?), _server: server })
+        Ok(Self {
+            answers,
+            started: Instant::now(),
+            stop,
+            client: Some(client.spawn(read)?),
+            _server: server,
+        })
     }
 }
 
