@@ -18,6 +18,8 @@ pub use model::{
 };
 use tactum_config::{Diagnostic, Source};
 
+/// What generated files start with.
+pub const SIGNATURE: &str = "// Made by `tactum orb idl`";
 /// Of scopes, types, expressions, includes and macros, each.
 const MAX_NESTING: usize = 48;
 

@@ -9,7 +9,7 @@ use crate::ior::Ior;
 
 /// Services that may each pass a name on to the next.
 const MAX_REFERRALS: usize = 8;
-const MAX_LISTED: usize = 1_000_000;
+pub const MAX_LISTED: usize = 1_000_000;
 const BATCH: u32 = 200;
 
 #[derive(Clone, Debug)]
@@ -116,7 +116,21 @@ impl Context {
 
     /// The context that is bound to `name`.
     pub fn open(&self, name: &Name) -> Result<Self, NamingError> {
-        Ok(Self(self.sibling(self.resolve(name)?)))
+        // Only the service is asked whether it is one: an object may have a `destroy` of its own.
+        let within = Name(name.0.iter().cloned().chain([Default::default()]).collect());
+        match self.resolve(&within) {
+            Err(error @ NamingError::NotFound { why: Missing::NotContext, .. }) => Err(error),
+            _ => Ok(Self(self.sibling(self.resolve(name)?))),
+        }
+    }
+
+    pub fn ior(&self) -> &Ior {
+        self.0.ior()
+    }
+
+    /// Destroys the context that is bound to `name`, and unbinds it.
+    pub fn remove_context(&self, name: &Name) -> Result<(), NamingError> {
+        self.open(name)?.destroy().and_then(|()| self.unbind(name))
     }
 
     pub fn destroy(&self) -> Result<(), NamingError> {

@@ -6,7 +6,7 @@ mod resolve;
 mod service;
 mod tree;
 
-pub use client::{Binding, Context, NamingError};
+pub use client::{Binding, Context, MAX_LISTED, NamingError};
 pub use name::{Component, Name};
 pub use resolve::{ResolveError, read_reference, resolve};
 pub use service::serve;

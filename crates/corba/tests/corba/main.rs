@@ -1,8 +1,11 @@
 mod calls;
 mod captures;
 mod events;
+mod idl;
 mod lanes;
 mod misuse;
+mod naming;
+mod probe;
 mod properties;
 mod references;
 mod stage;

@@ -24,16 +24,24 @@ fn service() -> (Stage, Ior) {
 
 /// What any service has to do.
 fn exercise(root: &Ior, object: &Ior) {
-    let (context, axis) = (Context::new(root.clone(), patient()), name(r"plant.site/cell/x\.1.axis"));
+    let (context, axis) =
+        (Context::new(root.clone(), patient()), name(r"plant.site/cell/x\.1.axis"));
     context.make_parents(&axis).unwrap();
     context.bind(&axis, object).unwrap();
     assert!(matches!(context.bind(&axis, object), Err(NamingError::AlreadyBound)));
     context.rebind(&axis, object).unwrap();
     let address = root.iiop_profiles().next().unwrap().unwrap().address;
-    assert_eq!(resolve(&format!("corbaname::{address}#plant.site/cell/x%5c.1.axis"), &patient()).unwrap(), *object);
+    assert_eq!(
+        resolve(&format!("corbaname::{address}#plant.site/cell/x%5c.1.axis"), &patient()).unwrap(),
+        *object
+    );
     let missing = context.resolve(&name("plant.site/none/x")).unwrap_err();
-    assert!(matches!(missing, NamingError::NotFound { why: Missing::Node, rest } if rest == name("none/x")));
+    assert!(
+        matches!(missing, NamingError::NotFound { why: Missing::Node, rest } if rest == name("none/x"))
+    );
 
+    let object_itself = context.remove_context(&axis).unwrap_err();
+    assert!(matches!(object_itself, NamingError::NotFound { why: Missing::NotContext, .. }));
     let cell = context.open(&name("plant.site/cell")).unwrap();
     (0..450).for_each(|index| cell.bind(&name(&format!("n{index}")), object).unwrap());
     let listed = cell.list().unwrap();
@@ -82,7 +90,8 @@ fn nameclt_uses_our_service() {
         command
     };
     let run = |words: &str| succeed(&mut command(words));
-    let complaint = |words: &str| String::from_utf8(command(words).output().unwrap().stderr).unwrap();
+    let complaint =
+        |words: &str| String::from_utf8(command(words).output().unwrap().stderr).unwrap();
     run("bind_new_context plant.site");
     run(&format!("bind plant.site/x.axis {object}"));
     run(&format!("-advanced rebind plant.site/y {object}"));
@@ -91,7 +100,7 @@ fn nameclt_uses_our_service() {
     assert_eq!(resolve(&run("resolve plant.site/y"), &patient()).unwrap(), stage.ior);
     assert!(complaint("resolve plant.site/z").contains("missing node"));
     assert!(complaint("remove_context plant.site").contains("NotEmpty"));
-    ["unbind plant.site/y", "unbind plant.site/x.axis", "remove_context plant.site"].map(run);
+    for words in ["unbind plant.site/y", "unbind plant.site/x.axis", "remove_context plant.site"] { run(words); }
     assert_eq!(run("list"), "");
 }
 
@@ -111,11 +120,19 @@ fn the_service_converts_names_and_keeps_its_limits() {
     let url = raw.call("to_url", |out| out.write(&(":host", "a b/c.d")), |it| it.read::<String>());
     assert_eq!(url.unwrap(), "corbaname::host#a%20b/c.d");
     context.bind(&name("x.y"), &stage.ior).unwrap();
-    assert_eq!(raw.call("resolve_str", |out| out.write("x.y"), |it| it.read::<Ior>()).unwrap(), stage.ior);
+    assert_eq!(
+        raw.call("resolve_str", |out| out.write("x.y"), |it| it.read::<Ior>()).unwrap(),
+        stage.ior
+    );
 
-    assert!(matches!(context.bind(&name(&"n".repeat(2000)), &stage.ior), Err(NamingError::InvalidName)));
+    assert!(matches!(
+        context.bind(&name(&"n".repeat(2000)), &stage.ior),
+        Err(NamingError::InvalidName)
+    ));
     let huge = Ior { type_id: "t".repeat(100_000), ..stage.ior.clone() };
-    let Err(NamingError::Call(full)) = context.bind(&name("huge"), &huge) else { panic!("it was bound") };
+    let Err(NamingError::Call(full)) = context.bind(&name("huge"), &huge) else {
+        panic!("it was bound")
+    };
     assert_eq!(full.kind(), Some(ExceptionKind::ImpLimit));
     let iterator = |_| -> Result<_, Error> {
         let (_, ior): (u32, Ior) = raw.call("list", |out| out.write(&0), |it| it.read())?;
@@ -130,7 +147,8 @@ fn a_reference_is_found_in_a_file_as_servers_and_mail_leave_it() {
     let (folder, (stage, _)) = (tempfile::tempdir().unwrap(), service());
     let (path, ior) = (folder.path().join("x.ior"), stage.ior.to_string());
     let (start, end) = ior.split_at(71);
-    std::fs::write(&path, format!("\u{feff}Serving:\r\n\r\n{start}\r\n{end}\r\nPress Ctrl-C\r\n")).unwrap();
+    std::fs::write(&path, format!("\u{feff}Serving:\r\n\r\n{start}\r\n{end}\r\nPress Ctrl-C\r\n"))
+        .unwrap();
     assert_eq!(resolve(&format!("file://{}", path.display()), &patient()).unwrap(), stage.ior);
     assert!(resolve("none.ior", &patient()).unwrap_err().is_bad_input());
 }

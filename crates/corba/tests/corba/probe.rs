@@ -26,10 +26,13 @@ fn idl() -> Option<PathBuf> {
 fn ours(idl: &Path) -> Command {
     static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
     Command::new(PROGRAM.get_or_init(|| {
-        let [stubs, program] = ["probe_stubs.rs", "probe"].map(|it| Path::new(env!("CARGO_TARGET_TMPDIR")).join(it));
+        let [stubs, program] =
+            ["probe_stubs.rs", "probe"].map(|it| Path::new(env!("CARGO_TARGET_TMPDIR")).join(it));
         fs::write(&stubs, crate::idl::read(idl.into()).to_rust(crate::idl::RUNTIME)).unwrap();
         let mut rustc = rustc_with_corba("rustc");
-        succeed(rustc.env("PROBE_STUBS", stubs).arg(peer_source("probe.rs")).arg("-o").arg(&program));
+        succeed(
+            rustc.env("PROBE_STUBS", stubs).arg(peer_source("probe.rs")).arg("-o").arg(&program),
+        );
         program
     }))
 }
@@ -65,8 +68,10 @@ fn profile_of(reference: &str) -> (Ior, IiopProfile) {
 #[test]
 fn the_captured_arguments_reach_a_servant_as_they_were_meant() {
     let Some(idl) = idl() else { return };
-    let captures = fs::read_dir(idl.with_file_name("pcap")).unwrap().map(|entry| entry.unwrap().path());
-    let captures: Vec<_> = captures.filter(|path| path.to_string_lossy().contains("/probe-")).collect();
+    let captures =
+        fs::read_dir(idl.with_file_name("pcap")).unwrap().map(|entry| entry.unwrap().path());
+    let captures: Vec<_> =
+        captures.filter(|path| path.to_string_lossy().contains("/probe-")).collect();
     assert_eq!(captures.len(), 10);
     for capture in captures {
         let (mut keys, mut requests) = (BTreeSet::new(), Vec::new());
@@ -84,18 +89,33 @@ fn the_captured_arguments_reach_a_servant_as_they_were_meant() {
         }
         let server = Peer::start(&mut command);
         let [_, _, reference] = [(); 3].map(|()| server.line());
-        let mut link = TcpStream::connect(("127.0.0.1", profile_of(&reference).1.address.port)).unwrap();
+        let mut link =
+            TcpStream::connect(("127.0.0.1", profile_of(&reference).1.address.port)).unwrap();
         link.write_all(&requests).unwrap();
-        let told: Vec<_> = std::iter::repeat_with(|| server.line()).take_while(|line| line != "end").collect();
-        let wide = capture.to_string_lossy().contains("giop12").then_some(r#"(WChar('€'), WString("A€"))"#);
+        let told: Vec<_> =
+            std::iter::repeat_with(|| server.line()).take_while(|line| line != "end").collect();
+        let wide = capture
+            .to_string_lossy()
+            .contains("giop12")
+            .then_some(r#"(WChar('€'), WString("A€"))"#);
         let sample = "Sample { o: 1, d: 1.5, b: true, s: -2, c: 'c', ll: 72623859790382856, f: 0.25, \
             name: \"axis\", m: Fault, g: [[1, 2, 3], [4, 5, 6]], ul: 3735928559 }";
         let others = [
-            "7", r#"T(3, "hi")"#, "(5, 1.5)", "([], 9)", "([1.0, 2.0], 9)", r#"("any", 3735928559)"#,
-            "Node { id: 1, kids: [Node { id: 2, kids: [] }] }", r#""café""#, "3",
+            "7",
+            r#"T(3, "hi")"#,
+            "(5, 1.5)",
+            "([], 9)",
+            "([1.0, 2.0], 9)",
+            r#"("any", 3735928559)"#,
+            "Node { id: 1, kids: [Node { id: 2, kids: [] }] }",
+            r#""café""#,
+            "3",
         ];
         for expected in others.into_iter().chain([sample]).chain(wide) {
-            assert!(told.iter().any(|line| line == expected), "{capture:?}: {expected} in {told:#?}");
+            assert!(
+                told.iter().any(|line| line == expected),
+                "{capture:?}: {expected} in {told:#?}"
+            );
         }
         assert!(told.iter().any(|line| line == "X(9, 2.5)" || line == "X(0, 2.5)"), "{told:#?}");
     }
@@ -118,7 +138,8 @@ fn relay(port: u16, dump: Arc<Mutex<String>>) -> u16 {
         for near in listener.incoming().take(3).map(Result::unwrap) {
             let far = TcpStream::connect(("127.0.0.1", port)).unwrap();
             for (direction, from, to) in [('I', &near, &far), ('O', &far, &near)] {
-                let (pump, from, to) = (pump.clone(), from.try_clone().unwrap(), to.try_clone().unwrap());
+                let (pump, from, to) =
+                    (pump.clone(), from.try_clone().unwrap(), to.try_clone().unwrap());
                 to.set_nodelay(true).unwrap();
                 std::thread::spawn(move || pump(direction, from, to));
             }
@@ -129,7 +150,9 @@ fn relay(port: u16, dump: Arc<Mutex<String>>) -> u16 {
 
 #[test]
 fn tshark_decodes_what_our_client_and_server_send() {
-    let Some(idl) = idl().filter(|_| need_program("tshark") && need_program("text2pcap")) else { return };
+    let Some(idl) = idl().filter(|_| need_program("tshark") && need_program("text2pcap")) else {
+        return;
+    };
     let (server, dump) = (Peer::start(ours(&idl).arg("serve")), Arc::<Mutex<String>>::default());
     let [_, _, reference] = [(); 3].map(|()| server.line());
     let (mut ior, mut profile) = profile_of(&reference);
@@ -145,12 +168,19 @@ fn tshark_decodes_what_our_client_and_server_send() {
     };
     run("text2pcap -q -D -T 40000,2809 dump calls.pcap");
     let fields = "-e giop.minor_version -e giop.request_op -e giop.replystatus -e giop.exceptionid -e _ws.malformed -e _ws.expert.message";
-    let decoded = run(&format!("tshark -n -r calls.pcap -d tcp.port==2809,giop -Y giop||_ws.malformed -T fields {fields}"));
+    let decoded = run(&format!(
+        "tshark -n -r calls.pcap -d tcp.port==2809,giop -Y giop||_ws.malformed -T fields {fields}"
+    ));
     let rows: Vec<Vec<_>> = decoded.lines().map(|line| line.split('\t').collect()).collect();
     assert!(rows.iter().all(|row| row[4..].concat().is_empty()), "{decoded}");
     for minor in ["0", "1", "2"] {
-        let has = |column: usize, text| rows.iter().any(|row| row[0].starts_with(minor) && row[column].contains(text));
-        assert!(["_set_gain", "copy", "boxed", "bulk", "note", "self"].iter().all(|it| has(1, *it)), "{decoded}");
+        let has = |column: usize, text| {
+            rows.iter().any(|row| row[0].starts_with(minor) && row[column].contains(text))
+        };
+        assert!(
+            ["_set_gain", "copy", "boxed", "bulk", "note", "self"].iter().all(|it| has(1, *it)),
+            "{decoded}"
+        );
         assert!(has(2, "0") && has(3, "probe/Refused") && has(3, "NO_RESOURCES"), "{decoded}");
     }
 }

@@ -9,7 +9,7 @@ mod types;
 use names::{Names, Namespace, snake};
 use tactum_core::text::printable;
 
-use super::{Body, Id, Specification};
+use super::{Body, Id, SIGNATURE, Specification};
 
 /// The lints that judge what the IDL's author chose, and not how it is put into Rust.
 const ALLOWED: [&str; 5] = [
@@ -46,7 +46,7 @@ pub(super) fn generate(specification: &Specification, runtime: &str) -> String {
     let files: Vec<_> = files.map(|name| name.to_string_lossy()).collect();
     let first = files.first().map_or(String::new(), |name| snake(name));
     let wrapper = format!("from_{first}");
-    put!(out, "// Made by `tactum orb idl` from {}. Do not edit.", printable(&files.join(", ")));
+    put!(out, "{SIGNATURE} from {}. Do not edit.", printable(&files.join(", ")));
     put!(out, "");
     put!(out, "#[allow(unused_imports)]");
     put!(out, "pub use self::{wrapper}::*;");

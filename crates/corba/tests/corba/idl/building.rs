@@ -52,9 +52,11 @@ fn the_standard_services_build() {
     if !need(folders[0].is_dir(), "the package omniorb-idl") {
         return;
     }
-    let mut files: Vec<_> = fs::read_dir(&folders[0]).unwrap().map(|it| it.unwrap().path()).collect();
+    let mut files: Vec<_> =
+        fs::read_dir(&folders[0]).unwrap().map(|it| it.unwrap().path()).collect();
     files.sort();
-    let (settings, mut refused) = (Settings { folders: folders.into(), macros: Vec::new() }, Vec::new());
+    let (settings, mut refused) =
+        (Settings { folders: folders.into(), macros: Vec::new() }, Vec::new());
     files.retain(|file| {
         let outcome = Specification::read(std::slice::from_ref(file), &settings);
         outcome.map_err(|error| refused.push(error)).is_ok()

@@ -26,7 +26,13 @@ impl lab::NamedServant for Arm {
 }
 
 impl lab::MoverServant for Arm {
-    fn move_(&self, to: &Pose, why: &str, raw: &[u8], count: &mut i32) -> Result<Pose, Error<MoveError>> {
+    fn move_(
+        &self,
+        to: &Pose,
+        why: &str,
+        raw: &[u8],
+        count: &mut i32,
+    ) -> Result<Pose, Error<MoveError>> {
         *count += raw.len() as i32;
         match why {
             "far" => Err(TooFar { by: to.at[0] }.into()),
@@ -93,7 +99,10 @@ fn bounds_hold_at_both_ends() {
     assert!(robot.keep(&["äöü".into(), String::new()]).is_ok());
     assert!(Any::new(&Reading::Interface(WString("abc".into()))).is_err());
     assert!(Any::new(&Reading::Other(Colour::Red)).is_err());
-    assert!(Any::new(&Level::Raw(3, Any::default())).is_err() && Any::new(&Level::Other(1, 'x')).is_err());
+    assert!(
+        Any::new(&Level::Raw(3, Any::default())).is_err()
+            && Any::new(&Level::Other(1, 'x')).is_err()
+    );
 }
 
 fn survives<T: Typed + Encode + for<'a> Decode<'a> + PartialEq + Debug>(name: &str, value: T) {
@@ -138,7 +147,8 @@ fn borrowed_and_fixed_size_arguments_allocate_at_neither_end() {
     }
 
     let ((server, _), text) = (robot(), "é".repeat(512));
-    let mover = server.adapter().activate("Counted", Counted(lab::MoverSkeleton(Arm(Mover::default()))));
+    let mover =
+        server.adapter().activate("Counted", Counted(lab::MoverSkeleton(Arm(Mover::default()))));
     for shared in [false, true] {
         let mover = mover.with_options(&patient().shared_memory(shared));
         mover.as_object().exists().unwrap();
@@ -147,5 +157,8 @@ fn borrowed_and_fixed_size_arguments_allocate_at_neither_end() {
     }
     assert_eq!(*AT_THE_SERVER.lock().unwrap(), [Some(0); 200]);
     // The counter does count.
-    assert_eq!(allocations_in(|| drop(server.adapter().reference::<Mover>("x"))).map(|it| it > 0), Some(true));
+    assert_eq!(
+        allocations_in(|| drop(server.adapter().reference::<Mover>("x"))).map(|it| it > 0),
+        Some(true)
+    );
 }

@@ -26,7 +26,8 @@ impl Servant for Mirror {
 
 fn specification() -> Specification {
     let text = std::fs::read_to_string(super::own_file("mapping.idl")).unwrap();
-    let more = "interface Mirror { any echo(in any v); }; interface Other { void echo(); void name(); };";
+    let more =
+        "interface Mirror { any echo(in any v); }; interface Other { void echo(); void name(); };";
     Specification::from_text("mapping.idl", &(text + more)).unwrap()
 }
 

@@ -22,15 +22,27 @@ fn constants_and_macros_are_worked_out() {
         ("const long A = -7; module M { const long A = 2; const long X = ::A % A; };", Integer(-1)),
         ("const double X = 1 / 4. + 1e-1;", Float(0.35)),
         (r"const char X = '\101';", Char('A')),
-        ("#define S(a) #a\n#define J(a, b) a ## b\nconst string J(X, 1) = S(a  \"b\") \"c\";", Text("a \"b\"c".into())),
+        (
+            "#define S(a) #a\n#define J(a, b) a ## b\nconst string J(X, 1) = S(a  \"b\") \"c\";",
+            Text("a \"b\"c".into()),
+        ),
         ("#define A B\n#define B A\nconst long A = \\\n 1 /* x\n */ + 1;", Integer(2)),
         ("#define F(x) x + x\nconst long X = F(\nF(2));", Integer(8)),
-        ("#if 0\n don't\n#if 1/0\n#endif\n#elif defined(Y) || !defined Z && (2 > 1 ? 1 : 0)\nconst long X = 1;\n#else\n#error\n#endif", Integer(1)),
-        ("interface A { const long K = 1; }; interface B : A { const long K = 2; }; interface C : B, A { const long X = K; };", Integer(2)),
+        (
+            "#if 0\n don't\n#if 1/0\n#endif\n#elif defined(Y) || !defined Z && (2 > 1 ? 1 : 0)\nconst long X = 1;\n#else\n#error\n#endif",
+            Integer(1),
+        ),
+        (
+            "interface A { const long K = 1; }; interface B : A { const long K = 2; }; interface C : B, A { const long X = K; };",
+            Integer(2),
+        ),
     ] {
         let specification = compile(text);
         let last = &specification[specification.ids().last().unwrap()];
-        assert!(matches!(&last.body, Body::Constant(_, found) if *found == value), "{text}: {last:?}");
+        assert!(
+            matches!(&last.body, Body::Constant(_, found) if *found == value),
+            "{text}: {last:?}"
+        );
     }
 }
 
@@ -38,7 +50,11 @@ fn constants_and_macros_are_worked_out() {
 fn repository_ids_follow_pragmas_scopes_and_files() {
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("in")).unwrap();
-    fs::write(folder.path().join("in/b.idl"), b"#pragma once\r\n// \xa9\r\ntypedef long Plain;\r\n#pragma prefix \"b\"\r\n\x1a").unwrap();
+    fs::write(
+        folder.path().join("in/b.idl"),
+        b"#pragma once\r\n// \xa9\r\ntypedef long Plain;\r\n#pragma prefix \"b\"\r\n\x1a",
+    )
+    .unwrap();
     let text = r#"#pragma prefix "a.org"
         #include <b.idl>
         #include "in\b.idl"
@@ -55,7 +71,8 @@ fn repository_ids_follow_pragmas_scopes_and_files() {
         };
         module P { typeprefix P "p.org"; interface I; interface J {}; typeid J "IDL:J:9.0"; };"#;
     fs::write(folder.path().join("a.idl"), text).unwrap();
-    let settings = Settings { folders: vec![folder.path().join("in")], macros: vec![r#"PREFIX="n""#.into()] };
+    let settings =
+        Settings { folders: vec![folder.path().join("in")], macros: vec![r#"PREFIX="n""#.into()] };
     let specification = Specification::read(&[folder.path().join("a.idl")], &settings).unwrap();
     assert_eq!(
         repository_ids(&specification).join(" "),
@@ -82,7 +99,11 @@ fn a_fault_is_named_with_its_place_and_fix() {
         ("interface I { oneway long f(); };", "1:27", "remove `oneway`"),
         ("interface A; interface B : A {};", "1:28", "define the base first"),
         ("interface A { void f(); }; interface B : A { void f(); };", "1:51", "declared twice"),
-        ("interface A { enum T {X}; }; interface B { enum T {Y}; }; interface C : A, B { T f(); };", "1:80", "`A::T` or `B::T`"),
+        (
+            "interface A { enum T {X}; }; interface B { enum T {Y}; }; interface C : A, B { T f(); };",
+            "1:80",
+            "`A::T` or `B::T`",
+        ),
         ("const octet X = 256;", "1:17", "from 0 to 255"),
         ("const long X = 1 / 0;", "1:18", "divides by zero"),
         ("const long X = 09;", "1:16", "octal"),
@@ -112,8 +133,17 @@ fn what_nests_or_multiplies_without_end_is_refused() {
         (format!("typedef long A{};", "[1]".repeat(5000)), "nested more than"),
         (format!("const long X = {}", "-(".repeat(5000)), "nested more than"),
         (format!("#define F(x) x\n{}1{}", "F(".repeat(500), ")".repeat(500)), "nested more than"),
-        (format!("typedef long T0;{}", chain(|n| format!("typedef T{} T{n};", n - 1))), "nested more than"),
-        (format!("interface I0 {{}};{}", chain(|n| format!("interface I{n} : I{} {{}};", n - 1))), "over 128"),
+        (
+            format!("typedef long T0;{}", chain(|n| format!("typedef T{} T{n};", n - 1))),
+            "nested more than",
+        ),
+        (
+            format!(
+                "interface I0 {{}};{}",
+                chain(|n| format!("interface I{n} : I{} {{}};", n - 1))
+            ),
+            "over 128",
+        ),
         (format!("#define M0 {}\n{doubling}M39", "x ".repeat(1000)), "million tokens"),
     ] {
         let error = Specification::from_text("t.idl", &text).unwrap_err();
