@@ -2,6 +2,8 @@
 //!
 //! The codec ([`cdr`], [`typecode`], [`giop`], [`ior`], [`exception`]) does no I/O. A
 //! [`server`] runs its lanes on the cycle engine; a [`client`] calls from whichever thread it is on.
+//! [`idl`] makes Rust that uses [`api`], which is what `tactum::corba` publishes; [`dynamic`] calls
+//! without generated code.
 
 pub mod api;
 pub mod benchmark;

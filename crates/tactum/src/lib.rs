@@ -1,8 +1,8 @@
 //! tactum tells whether a Linux machine holds a real-time cycle, and why not.
 //!
 //! This library adds your own blocks and devices to [control loops](control), puts
-//! [POWERLINK](powerlink) nodes in your own program, and reads the results that
-//! the `tactum` command writes:
+//! [POWERLINK](powerlink) nodes and [CORBA](corba) objects in your own program, and reads the
+//! results that the `tactum` command writes:
 //!
 //! ```no_run
 //! let result = tactum::result::load("acceptance/result.json".as_ref())?;
@@ -16,6 +16,8 @@
 mod cli;
 #[deny(missing_docs)]
 pub mod control;
+#[deny(missing_docs)]
+pub mod corba;
 #[deny(missing_docs)]
 pub mod powerlink;
 

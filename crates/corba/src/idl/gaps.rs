@@ -46,7 +46,9 @@ impl Specification {
             if let Body::Interface(interface) = &mut self[id].body {
                 interface.operations.iter_mut().zip(gaps).for_each(|(it, gap)| it.gap = gap);
             }
-            self.report(id);
+            if self[id].place.line().is_some() {
+                self.report(id);
+            }
         }
     }
 

@@ -4,12 +4,14 @@ mod client;
 mod name;
 mod resolve;
 mod service;
+mod store;
 mod tree;
 
 pub use client::{Binding, Context, MAX_LISTED, NamingError};
 pub use name::{Component, Name};
 pub use resolve::{ResolveError, read_reference, resolve};
-pub use service::serve;
+pub use service::{Service, serve};
+pub use store::StoreError;
 
 /// Where every ORB looks for the root context.
 pub const KEY: &str = "NameService";

@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::store::{self, StoreError};
 use super::tree::{Entry, Key, Refusal, Tree};
 use super::{
     ALREADY_BOUND, Binding, CANNOT_PROCEED, CONTEXT, CONTEXT_EXT, Component, INVALID_ADDRESS,
     INVALID_NAME, ITERATOR, KEY, NOT_EMPTY, NOT_FOUND, Name,
 };
-use crate::cdr::Encode;
+use crate::cdr::{self, Encode};
 use crate::exception::{Completed, ExceptionKind, SystemException};
 use crate::ior::{Ior, Reference, percent_escaped};
 use crate::server::{Adapter, Servant, Upcall};
@@ -20,16 +21,46 @@ const MAX_BATCH: u32 = 1000;
 
 /// Activates an empty root context under the key `NameService`.
 pub fn serve(adapter: &Adapter) -> Ior {
-    let service =
-        Service { adapter: adapter.clone(), tree: Mutex::default(), iterators: Mutex::default() };
-    let _ = lock(&service.tree).add_context(KEY.as_bytes());
-    adapter.activate(KEY.as_bytes(), Arc::new(Context(Arc::new(service))))
+    Service::empty(adapter).root()
 }
 
-struct Service {
+pub struct Service {
     adapter: Adapter,
     tree: Mutex<Tree>,
     iterators: Mutex<VecDeque<Key>>,
+}
+
+impl Service {
+    pub fn empty(adapter: &Adapter) -> Arc<Self> {
+        let mut tree = Tree::default();
+        let _ = tree.add_context(KEY.as_bytes());
+        Self::activate(adapter, tree)
+    }
+
+    /// With the names of a [snapshot](Self::snapshot_if_changed).
+    pub fn restored(adapter: &Adapter, snapshot: &[u8]) -> Result<Arc<Self>, StoreError> {
+        store::read(snapshot, adapter).map(|tree| Self::activate(adapter, tree))
+    }
+
+    pub fn root(&self) -> Ior {
+        self.adapter.reference(KEY.as_bytes(), CONTEXT_EXT)
+    }
+
+    pub fn snapshot_if_changed(&self) -> cdr::Result<Option<Vec<u8>>> {
+        let mut tree = lock(&self.tree);
+        std::mem::take(&mut tree.has_changed).then(|| store::write(&tree)).transpose()
+    }
+
+    fn activate(adapter: &Adapter, tree: Tree) -> Arc<Self> {
+        let (tree, iterators) = (Mutex::new(tree), Mutex::default());
+        let service = Arc::new(Self { adapter: adapter.clone(), tree, iterators });
+        let servant = Arc::new(Context(Arc::clone(&service)));
+        lock(&service.tree)
+            .contexts
+            .keys()
+            .for_each(|key| _ = adapter.activate(key, servant.clone()));
+        service
+    }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -74,10 +105,12 @@ impl Servant for Context {
             operation @ ("bind" | "rebind" | "bind_context" | "rebind_context") => {
                 let ((name, ior), is_context) =
                     (call.read::<(Name, Ior)>()?, operation.ends_with("context"));
-                if is_context && ior.is_nil() {
+                // A NUL could be neither passed on nor stored.
+                if ior.type_id.contains('\0') || is_context && ior.is_nil() {
                     return system(ExceptionKind::BadParam);
                 }
-                let entry = Entry { local: adapter.key_of(&ior), ior, is_context };
+                let entry =
+                    Entry { local: adapter.key_of(&ior).filter(|_| is_context), ior, is_context };
                 answer(call, lock(tree).bind(here, &name, entry, operation.starts_with("re")))
             }
             operation @ ("resolve" | "resolve_str") => {

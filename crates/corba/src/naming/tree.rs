@@ -34,9 +34,11 @@ pub(super) enum Refusal {
 
 #[derive(Default)]
 pub(super) struct Tree {
-    contexts: HashMap<Key, BTreeMap<Component, Entry>>,
+    pub contexts: HashMap<Key, BTreeMap<Component, Entry>>,
     bindings: usize,
     bytes: usize,
+    /// Since it was last stored.
+    pub has_changed: bool,
 }
 
 impl Tree {
@@ -45,6 +47,7 @@ impl Tree {
             return Err(Refusal::Full);
         }
         self.contexts.insert(key.into(), BTreeMap::new());
+        self.has_changed = true;
         Ok(())
     }
 
@@ -53,6 +56,7 @@ impl Tree {
             return Err(Refusal::NotEmpty);
         }
         self.contexts.remove(key);
+        self.has_changed = true;
         Ok(())
     }
 
@@ -83,7 +87,7 @@ impl Tree {
         if bindings > MAX_BINDINGS || bytes > MAX_BYTES || cost(last, &entry) > MAX_REFERENCE {
             return Err(Refusal::Full);
         }
-        (self.bindings, self.bytes) = (bindings, bytes);
+        (self.bindings, self.bytes, self.has_changed) = (bindings, bytes, true);
         self.contexts.entry(key).or_default().insert(last.clone(), entry);
         Ok(())
     }
@@ -93,6 +97,7 @@ impl Tree {
         let removed = self.contexts.get_mut(&key).and_then(|entries| entries.remove(last));
         self.bytes -= cost(last, &removed.ok_or_else(|| missing(Missing::Node, last))?);
         self.bindings -= 1;
+        self.has_changed = true;
         Ok(())
     }
 
@@ -113,7 +118,8 @@ impl Tree {
     /// The context in which the last part of `name` belongs, and that part.
     fn parent<'n>(&self, start: &[u8], name: &'n Name) -> Result<(Key, &'n Component), Refusal> {
         let (last, way) = name.0.split_last().ok_or(Refusal::InvalidName)?;
-        if last.id.len() + last.kind.len() > MAX_COMPONENT {
+        let has_nul = last.id.contains('\0') || last.kind.contains('\0');
+        if has_nul || last.id.len() + last.kind.len() > MAX_COMPONENT {
             return Err(Refusal::InvalidName);
         }
         let mut key = start;

@@ -100,7 +100,9 @@ fn nameclt_uses_our_service() {
     assert_eq!(resolve(&run("resolve plant.site/y"), &patient()).unwrap(), stage.ior);
     assert!(complaint("resolve plant.site/z").contains("missing node"));
     assert!(complaint("remove_context plant.site").contains("NotEmpty"));
-    for words in ["unbind plant.site/y", "unbind plant.site/x.axis", "remove_context plant.site"] { run(words); }
+    for words in ["unbind plant.site/y", "unbind plant.site/x.axis", "remove_context plant.site"] {
+        run(words);
+    }
     assert_eq!(run("list"), "");
 }
 

@@ -58,6 +58,27 @@ fn jacorb_calls_us_and_we_call_it_in_each_version() {
     both_ways(&idl, java, &[]);
 }
 
+#[test]
+fn the_library_starts_lanes_and_a_call_runs_in_its_own() {
+    if let Some(idl) = idl() {
+        succeed(ours(&idl).arg("lanes"));
+    }
+}
+
+#[test]
+fn a_build_script_writes_the_code_and_tells_cargo_what_it_read() {
+    let (Some(idl), folder) = (idl(), tempfile::tempdir().unwrap()) else { return };
+    fs::write(folder.path().join("a.idl"), "#include \"b.idl\"\nnative N;").unwrap();
+    fs::write(folder.path().join("b.idl"), "typedef TYPE T;").unwrap();
+    let told =
+        succeed(ours(&idl).args(["build", "a.idl"]).env("OUT_DIR", ".").current_dir(&folder));
+    let expected = "cargo::rerun-if-changed=a.idl\ncargo::rerun-if-changed=b.idl\ncargo::warning=a.idl:2:8: `N`";
+    assert!(told.starts_with(expected), "{told}");
+    assert!(
+        fs::read_to_string(folder.path().join("made.rs")).unwrap().contains("pub type T = i32;")
+    );
+}
+
 fn profile_of(reference: &str) -> (Ior, IiopProfile) {
     let ior = resolve(reference, &Default::default()).unwrap();
     let profile = ior.iiop_profiles().next().unwrap().unwrap();

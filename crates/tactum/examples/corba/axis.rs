@@ -8,6 +8,7 @@ pub use self::from_axis_idl::*;
     clippy::enum_variant_names, clippy::large_enum_variant, clippy::len_without_is_empty,
     clippy::manual_range_patterns, clippy::module_inception, clippy::new_ret_no_self,
     clippy::ptr_arg, clippy::result_large_err, clippy::should_implement_trait,
+    clippy::redundant_pattern_matching,
     clippy::too_many_arguments, clippy::type_complexity, clippy::wrong_self_convention,
 )]
 mod from_axis_idl {
@@ -161,9 +162,15 @@ mod from_axis_idl {
             const BASES: &'static [&'static str] = &[];
 
             fn dispatch(&self, call: &mut stub::Upcall<'_, '_>) -> stub::Answered {
+                Self::serve(&self.0, call)
+            }
+        }
+
+        impl<Impl: AxisServant> AxisSkeleton<Impl> {
+            pub(crate) fn serve(servant: &Impl, call: &mut stub::Upcall<'_, '_>) -> stub::Answered {
                 match call.operation {
                     "_get_state" => {
-                        let outcome = AxisServant::state(&self.0);
+                        let outcome = AxisServant::state(servant);
                         stub::answer(call, outcome, |encoder, result| {
                             encoder.write(&result)?;
                             Ok(())
@@ -172,7 +179,7 @@ mod from_axis_idl {
                     "move_to" => {
                         let decoder = &mut call.arguments;
                         let position: f64 = decoder.read()?;
-                        let outcome = AxisServant::move_to(&self.0, position);
+                        let outcome = AxisServant::move_to(servant, position);
                         stub::answer(call, outcome, |_, ()| Ok(()))
                     }
                     _ => Err(stub::Upcall::unknown_operation()),

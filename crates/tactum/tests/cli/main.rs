@@ -10,6 +10,7 @@ mod host_setup;
 mod ioc;
 mod latency;
 mod namespace;
+mod orb_tools;
 mod pins;
 mod powerlink_analyze;
 mod powerlink_check;

@@ -29,7 +29,9 @@ fn idl_is_compiled_and_no_other_file_is_replaced() {
         place.run("orb idl axis.idl -o axis.rs").expect_status(0);
     }
     assert_eq!(place.read("axis.rs"), expected);
-    assert!(place.run("orb idl axis.idl -o axis.idl").expect_status(2).stderr.contains("not made by"));
+    assert!(
+        place.run("orb idl axis.idl -o axis.idl").expect_status(2).stderr.contains("not made by")
+    );
 
     std::fs::create_dir(place.path("in")).unwrap();
     place.write("in/a.idl", "#include <axis.idl>\ntypedef TYPE T;\nnative N;");
@@ -42,7 +44,9 @@ fn idl_is_compiled_and_no_other_file_is_replaced() {
 
 #[test]
 fn the_examples_meet_through_a_name_and_can_be_called_from_the_shell() {
-    let Some((server, client)) = example("corba_server").zip(example("corba_client")) else { return };
+    let Some((server, client)) = example("corba_server").zip(example("corba_client")) else {
+        return;
+    };
     let place = with_axis();
     let names = Peer::start(&mut place.command("orb names serve --listen 127.0.0.1:0"));
     let name = format!("{}#plant/x", [names.line(), names.line()][1]);
@@ -72,7 +76,8 @@ fn names_are_bound_listed_and_removed() {
     let service = Peer::start(&mut place.command("orb names serve --listen 127.0.0.1:0"));
     place.write("root.ior", service.line());
     let address = service.line().replace("corbaname::", "");
-    let names = |words: &str| place.run(&format!("orb names {words} --service {address} --timeout 30s"));
+    let names =
+        |words: &str| place.run(&format!("orb names {words} --service {address} --timeout 30s"));
     names(&format!("bind a/b.kind corbaloc::{address}/First")).expect_status(0);
     assert!(names("bind a/b.kind root.ior").expect_status(2).stderr.contains("bound already"));
     names(&format!("bind a/b.kind corbaloc::{address}/Second --replace")).expect_status(0);
@@ -89,6 +94,30 @@ fn names_are_bound_listed_and_removed() {
     let left = place.result("orb names list a --service root.ior");
     assert_eq!(left, json!([{ "name": "b.kind", "context": false }]));
     names("resolve a//b").expect_status(2);
+}
+
+#[test]
+fn stored_names_outlast_a_restart_at_another_address() {
+    let place = Place::new();
+    let start = || {
+        let mut service = place.start("orb names serve --listen 127.0.0.1:0 --store names");
+        place.write("root.ior", service.first_line());
+        service
+    };
+    let mut service = start();
+    place.run("orb names bind a/b/€ root.ior --service root.ior").expect_status(0);
+    service.signal("TERM");
+    service.finish().expect_status(0);
+    let _again = start();
+    let listed = place.run("orb names list -r --service root.ior").expect_status(0);
+    assert_eq!(listed.stdout, "a/\na/b/\na/b/€\n");
+
+    let whole = std::fs::read(place.path("names")).unwrap();
+    for contents in [&whole[..whole.len() - 9], b"notes"] {
+        place.write("other", contents);
+        place.run("orb names serve --listen 127.0.0.1:0 --store other").expect_status(2);
+        assert_eq!(std::fs::read(place.path("other")).unwrap(), contents);
+    }
 }
 
 #[test]

@@ -153,6 +153,11 @@ pub fn answer<R>(
     }
 }
 
+#[inline]
+pub fn base<I: Interface>(object: &Object) -> I {
+    I::unchecked(object.clone())
+}
+
 pub fn wrong_label(encoder: &Encoder<'_>) -> MarshalError {
     encoder.error(Problem::Unsupported("a discriminator that belongs to another case of its union"))
 }

@@ -58,6 +58,10 @@ pub(super) fn parse(input: Preprocessed) -> Result<Specification> {
     parser.apply_overrides();
     parser.check_forwards()?;
     specification.find_gaps();
+    if specification.ids().next().is_none() {
+        let fix = "check that it is the right file, and the macros that its `#if` needs";
+        specification.warnings.push(place.warning("nothing is declared", fix));
+    }
     Ok(specification)
 }
 

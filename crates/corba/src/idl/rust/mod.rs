@@ -12,11 +12,12 @@ use tactum_core::text::printable;
 use super::{Body, Id, SIGNATURE, Specification};
 
 /// The lints that judge what the IDL's author chose, and not how it is put into Rust.
-const ALLOWED: [&str; 5] = [
+const ALLOWED: [&str; 6] = [
     "dead_code, unreachable_patterns, clippy::approx_constant, clippy::disallowed_names,",
     "clippy::enum_variant_names, clippy::large_enum_variant, clippy::len_without_is_empty,",
     "clippy::manual_range_patterns, clippy::module_inception, clippy::new_ret_no_self,",
     "clippy::ptr_arg, clippy::result_large_err, clippy::should_implement_trait,",
+    "clippy::redundant_pattern_matching,",
     "clippy::too_many_arguments, clippy::type_complexity, clippy::wrong_self_convention,",
 ];
 

@@ -12,7 +12,7 @@ const KEYWORDS: &str = "Self abstract as async await become box break const cont
 /// What generated code itself means by these names in a module,
 const ITEMS: &str = "Err From Impl None Ok Option Result Send Some String Sync Vec orb std stub";
 /// and in a function.
-pub(super) const LOCALS: &str = "call decoder encoder outcome reply result";
+pub(super) const LOCALS: &str = "call decoder encoder outcome reply result servant";
 
 /// Hands out names that differ from each other and from Rust's keywords.
 #[derive(Default)]
@@ -51,6 +51,8 @@ pub(super) struct Names {
     pub exception_sets: HashMap<(Id, String), String>,
     /// By interface and operation, in the servant's trait.
     pub methods: HashMap<(Id, String), String>,
+    /// The same in the reference, which also has the inherited ones.
+    pub calls: HashMap<(Id, String), String>,
 }
 
 impl Names {
@@ -91,6 +93,10 @@ impl Names {
             }
             self.methods.insert(key, methods.claim(method));
         }
+        let mut calls = Namespace::default();
+        for (_, operation) in specification.operations(scope).filter(|it| it.1.gap.is_none()) {
+            self.calls.insert((scope, operation.name.clone()), calls.claim(method(operation)));
+        }
         for &id in children {
             let name = &specification[id].name;
             if served.contains(&id) {
@@ -107,7 +113,7 @@ impl Names {
     }
 }
 
-pub(super) fn method(operation: &Operation) -> String {
+fn method(operation: &Operation) -> String {
     snake(operation.name.strip_prefix("_get_").unwrap_or(&operation.name))
 }
 

@@ -50,8 +50,23 @@ impl Generator<'_> {
         }
         put!(self, "");
         put!(self, "fn dispatch(&self, call: &mut stub::Upcall<'_, '_>) -> stub::Answered {{");
+        put!(self, "Self::serve(&self.0, call)");
+        self.close(2);
+        put!(self, "");
+        put!(self, "impl<Impl: {servant}> {name}<Impl> {{");
+        put!(
+            self,
+            "pub(crate) fn serve(servant: &Impl, call: &mut stub::Upcall<'_, '_>) -> stub::Answered {{"
+        );
         put!(self, "match call.operation {{");
-        operations.for_each(|(owner, operation)| self.upcall(&Signature::new(owner, operation)));
+        for (owner, operation) in operations {
+            if owner == id || specification[owner].gap.is_some() {
+                self.upcall(&Signature::new(owner, operation));
+            } else {
+                let base = self.path(specification[owner].parent, &self.names.skeletons[&owner]);
+                put!(self, "{:?} => {base}::serve(servant, call),", operation.name);
+            }
+        }
         put!(self, "_ => Err(stub::Upcall::unknown_operation()),");
         self.close(3);
     }
@@ -60,7 +75,7 @@ impl Generator<'_> {
         let Signature { owner, operation, .. } = *signature;
         put!(self, "{:?} => {{", operation.name);
         signature.sent().next().inspect(|_| put!(self, "let decoder = &mut call.arguments;"));
-        let mut arguments = vec!["&self.0".to_owned()];
+        let mut arguments = vec!["servant".to_owned()];
         arguments.extend(signature.sent().map(|(name, parameter)| self.argument(name, parameter)));
         let method = &self.names.methods[&(owner, operation.name.clone())];
         put!(self, "let outcome = {}::{method}({});", self.servant(owner), arguments.join(", "));

@@ -1,6 +1,6 @@
 //! The caller's side of an interface.
 
-use super::names::{LOCALS, Namespace, method, snake};
+use super::names::{LOCALS, Namespace, snake};
 use super::{Generator, put, tuple, unique};
 use crate::idl::{Direction, Id, Interface, Operation, Parameter, Type};
 
@@ -43,13 +43,11 @@ impl Generator<'_> {
         put!(self, "pub struct {name}(orb::Object);");
         put!(self, "");
         put!(self, "impl {name} {{");
-        let mut methods = Namespace::default();
+
         for (index, (owner, operation)) in specification.operations(id).enumerate() {
             (index > 0).then(|| put!(self, ""));
             match &operation.gap {
-                None => {
-                    self.call(&methods.claim(method(operation)), &Signature::new(owner, operation))
-                }
+                None => self.method(id, &Signature::new(owner, operation)),
                 Some(gap) => put!(
                     self,
                     "// `{}` is left out: {} are not supported.",
@@ -93,11 +91,30 @@ impl Generator<'_> {
         format!("{method}({}) -> Result<{}, {error}>", parameters.join(", "), tuple(&types))
     }
 
-    fn call(&mut self, method: &str, signature: &Signature<'_>) {
-        let (head, replied) = (self.declare(method, signature), signature.replied());
+    fn method(&mut self, id: Id, signature: &Signature<'_>) {
+        let (calls, owner) = (&self.names.calls, signature.owner);
+        let name_in = |id| &calls[&(id, signature.operation.name.clone())];
+        let head = self.declare(name_in(id), signature);
+        put!(self, "pub fn {head} {{");
+        if owner == id || self.specification[owner].gap.is_some() {
+            self.call(signature);
+        } else {
+            let arguments: Vec<_> = signature.sent().map(|(name, _)| name.as_str()).collect();
+            put!(
+                self,
+                "stub::base::<{}>(&self.0).{}({})",
+                self.item(owner),
+                name_in(owner),
+                arguments.join(", ")
+            );
+        }
+        self.close(1);
+    }
+
+    fn call(&mut self, signature: &Signature<'_>) {
+        let replied = signature.replied();
         let updates = replied.iter().any(|it| it.2 == Direction::InOut);
         let function = if signature.operation.is_oneway { "oneway" } else { "call" };
-        put!(self, "pub fn {head} {{");
         put!(self, "{}stub::{function}(", if updates { "let reply = " } else { "" });
         put!(self, "&self.0,");
         put!(self, "{:?},", signature.operation.name);
@@ -137,7 +154,6 @@ impl Generator<'_> {
             (!returned.is_empty()).then(|| put!(self, "{}", tuple(&returned)));
             put!(self, "}})");
         }
-        self.close(1);
     }
 
     /// An enum for each operation of the interface that raises several exceptions.

@@ -16,7 +16,7 @@ struct Mirror;
 
 impl Servant for Mirror {
     fn type_id(&self) -> &str {
-        "IDL:Mirror:1.0"
+        "IDL:example.org/Mirror:1.0"
     }
 
     fn dispatch(&self, call: &mut Upcall<'_, '_>) -> Result<(), SystemException> {

@@ -123,6 +123,11 @@ fn a_fault_is_named_with_its_place_and_fix() {
 }
 
 #[test]
+fn a_file_that_declares_nothing_gets_a_warning() {
+    assert!(compile("// Empty.").warnings.to_string().contains("nothing is declared"));
+}
+
+#[test]
 fn what_nests_or_multiplies_without_end_is_refused() {
     let chain = |line: fn(usize) -> String| (1..200).map(line).collect::<String>();
     let doubling: String = (1..40).map(|n| format!("#define M{n} M{0} M{0}\n", n - 1)).collect();

@@ -8,6 +8,7 @@ pub use self::from_mapping_idl::*;
     clippy::enum_variant_names, clippy::large_enum_variant, clippy::len_without_is_empty,
     clippy::manual_range_patterns, clippy::module_inception, clippy::new_ret_no_self,
     clippy::ptr_arg, clippy::result_large_err, clippy::should_implement_trait,
+    clippy::redundant_pattern_matching,
     clippy::too_many_arguments, clippy::type_complexity, clippy::wrong_self_convention,
 )]
 mod from_mapping_idl {
@@ -306,9 +307,15 @@ mod from_mapping_idl {
             const BASES: &'static [&'static str] = &[];
 
             fn dispatch(&self, call: &mut stub::Upcall<'_, '_>) -> stub::Answered {
+                Self::serve(&self.0, call)
+            }
+        }
+
+        impl<Impl: NamedServant> NamedSkeleton<Impl> {
+            pub(crate) fn serve(servant: &Impl, call: &mut stub::Upcall<'_, '_>) -> stub::Answered {
                 match call.operation {
                     "_get_name" => {
-                        let outcome = NamedServant::name(&self.0);
+                        let outcome = NamedServant::name(servant);
                         stub::answer(call, outcome, |encoder, result| {
                             encoder.write(&result)?;
                             Ok(())
@@ -326,15 +333,7 @@ mod from_mapping_idl {
         impl Mover {
             /// `Named::_get_name`.
             pub fn name(&self) -> Result<String, orb::SystemError> {
-                stub::call(
-                    &self.0,
-                    "_get_name",
-                    |_| Ok(()),
-                    |decoder| {
-                        let result: String = decoder.read()?;
-                        Ok(result)
-                    },
-                )
+                stub::base::<Named>(&self.0).name()
             }
 
             /// `Mover::move`.
@@ -381,21 +380,21 @@ mod from_mapping_idl {
             ];
 
             fn dispatch(&self, call: &mut stub::Upcall<'_, '_>) -> stub::Answered {
+                Self::serve(&self.0, call)
+            }
+        }
+
+        impl<Impl: MoverServant> MoverSkeleton<Impl> {
+            pub(crate) fn serve(servant: &Impl, call: &mut stub::Upcall<'_, '_>) -> stub::Answered {
                 match call.operation {
-                    "_get_name" => {
-                        let outcome = NamedServant::name(&self.0);
-                        stub::answer(call, outcome, |encoder, result| {
-                            encoder.write(&result)?;
-                            Ok(())
-                        })
-                    }
+                    "_get_name" => NamedSkeleton::serve(servant, call),
                     "move" => {
                         let decoder = &mut call.arguments;
                         let to: Pose = decoder.read()?;
                         let why: std::borrow::Cow<'_, str> = decoder.read()?;
                         let raw: &[u8] = decoder.read()?;
                         let mut count: i32 = decoder.read()?;
-                        let outcome = MoverServant::move_(&self.0, &to, &why, raw, &mut count);
+                        let outcome = MoverServant::move_(servant, &to, &why, raw, &mut count);
                         stub::answer(call, outcome, |encoder, result| {
                             encoder.write(&result)?;
                             encoder.write(&count)?;
@@ -454,15 +453,7 @@ mod from_mapping_idl {
         impl Keeper {
             /// `Named::_get_name`.
             pub fn name(&self) -> Result<String, orb::SystemError> {
-                stub::call(
-                    &self.0,
-                    "_get_name",
-                    |_| Ok(()),
-                    |decoder| {
-                        let result: String = decoder.read()?;
-                        Ok(result)
-                    },
-                )
+                stub::base::<Named>(&self.0).name()
             }
 
             /// `Keeper::keep`, which returns `self_`.
@@ -503,20 +494,20 @@ mod from_mapping_idl {
             ];
 
             fn dispatch(&self, call: &mut stub::Upcall<'_, '_>) -> stub::Answered {
+                Self::serve(&self.0, call)
+            }
+        }
+
+        impl<Impl: KeeperServant> KeeperSkeleton<Impl> {
+            pub(crate) fn serve(servant: &Impl, call: &mut stub::Upcall<'_, '_>) -> stub::Answered {
                 match call.operation {
-                    "_get_name" => {
-                        let outcome = NamedServant::name(&self.0);
-                        stub::answer(call, outcome, |encoder, result| {
-                            encoder.write(&result)?;
-                            Ok(())
-                        })
-                    }
+                    "_get_name" => NamedSkeleton::serve(servant, call),
                     "keep" => {
                         let decoder = &mut call.arguments;
                         let tags: Tags = decoder.read()?;
                         decoder.check_bound(tags.len(), 2)?;
                         tags.iter().try_for_each(|it| decoder.check_bound(it.chars().count(), 3))?;
-                        let outcome = KeeperServant::keep(&self.0, &tags);
+                        let outcome = KeeperServant::keep(servant, &tags);
                         stub::answer(call, outcome, |encoder, self_| {
                             encoder.write(&self_)?;
                             Ok(())
@@ -534,57 +525,17 @@ mod from_mapping_idl {
         impl Robot {
             /// `Named::_get_name`.
             pub fn name(&self) -> Result<String, orb::SystemError> {
-                stub::call(
-                    &self.0,
-                    "_get_name",
-                    |_| Ok(()),
-                    |decoder| {
-                        let result: String = decoder.read()?;
-                        Ok(result)
-                    },
-                )
+                stub::base::<Named>(&self.0).name()
             }
 
             /// `Mover::move`.
             pub fn move_(&self, to: &Pose, why: &str, raw: &[u8], count: &mut i32) -> Result<Pose, orb::Error<mover::MoveError>> {
-                let reply = stub::call(
-                    &self.0,
-                    "move",
-                    |encoder| {
-                        encoder.write(to)?;
-                        encoder.write(why)?;
-                        encoder.write(raw)?;
-                        encoder.write(count)?;
-                        Ok(())
-                    },
-                    |decoder| {
-                        let result: Pose = decoder.read()?;
-                        let count: i32 = decoder.read()?;
-                        Ok((result, count))
-                    },
-                );
-                reply.map(|reply| {
-                    *count = reply.1;
-                    reply.0
-                })
+                stub::base::<Mover>(&self.0).move_(to, why, raw, count)
             }
 
             /// `Keeper::keep`, which returns `self_`.
             pub fn keep(&self, tags: &[String]) -> Result<Mover, orb::SystemError> {
-                stub::call(
-                    &self.0,
-                    "keep",
-                    |encoder| {
-                        encoder.check_bound(tags.len(), 2)?;
-                        tags.iter().try_for_each(|it| encoder.check_bound(it.chars().count(), 3))?;
-                        encoder.write(tags)?;
-                        Ok(())
-                    },
-                    |decoder| {
-                        let self_: Mover = decoder.read()?;
-                        Ok(self_)
-                    },
-                )
+                stub::base::<Keeper>(&self.0).keep(tags)
             }
         }
 
@@ -609,38 +560,16 @@ mod from_mapping_idl {
             ];
 
             fn dispatch(&self, call: &mut stub::Upcall<'_, '_>) -> stub::Answered {
+                Self::serve(&self.0, call)
+            }
+        }
+
+        impl<Impl: RobotServant> RobotSkeleton<Impl> {
+            pub(crate) fn serve(servant: &Impl, call: &mut stub::Upcall<'_, '_>) -> stub::Answered {
                 match call.operation {
-                    "_get_name" => {
-                        let outcome = NamedServant::name(&self.0);
-                        stub::answer(call, outcome, |encoder, result| {
-                            encoder.write(&result)?;
-                            Ok(())
-                        })
-                    }
-                    "move" => {
-                        let decoder = &mut call.arguments;
-                        let to: Pose = decoder.read()?;
-                        let why: std::borrow::Cow<'_, str> = decoder.read()?;
-                        let raw: &[u8] = decoder.read()?;
-                        let mut count: i32 = decoder.read()?;
-                        let outcome = MoverServant::move_(&self.0, &to, &why, raw, &mut count);
-                        stub::answer(call, outcome, |encoder, result| {
-                            encoder.write(&result)?;
-                            encoder.write(&count)?;
-                            Ok(())
-                        })
-                    }
-                    "keep" => {
-                        let decoder = &mut call.arguments;
-                        let tags: Tags = decoder.read()?;
-                        decoder.check_bound(tags.len(), 2)?;
-                        tags.iter().try_for_each(|it| decoder.check_bound(it.chars().count(), 3))?;
-                        let outcome = KeeperServant::keep(&self.0, &tags);
-                        stub::answer(call, outcome, |encoder, self_| {
-                            encoder.write(&self_)?;
-                            Ok(())
-                        })
-                    }
+                    "_get_name" => NamedSkeleton::serve(servant, call),
+                    "move" => MoverSkeleton::serve(servant, call),
+                    "keep" => KeeperSkeleton::serve(servant, call),
                     _ => Err(stub::Upcall::unknown_operation()),
                 }
             }

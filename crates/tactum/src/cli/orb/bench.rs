@@ -109,10 +109,7 @@ pub fn reach_a(
     reference: &str,
     options: &Options,
 ) -> Result<Ior, Failure> {
-    let ior = naming::resolve(reference, options).map_err(|error| match error.is_bad_input() {
-        true => Failure::BadInput(error.to_string()),
-        false => Failure::MachineCannot(error.to_string()),
-    })?;
+    let ior = naming::resolve(reference, options)?;
     // Private, so that this thread's connection closes with it.
     let object = Object::new(ior.clone(), Options { private: true, ..options.clone() });
     match object.is_a(type_id) {

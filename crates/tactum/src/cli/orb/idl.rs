@@ -64,12 +64,16 @@ fn write(path: &Path, rust: &str) -> Result<(), Failure> {
         return Err(Failure::bad_input(cause, "remove it, or name another file"));
     }
     std::fs::write(path, rust).map_err(|error| {
-        Failure::bad_input(format!("cannot write {shown}: {error}"), "name a file in a folder that can be written to")
+        Failure::bad_input(
+            format!("cannot write {shown}: {error}"),
+            "name a file in a folder that can be written to",
+        )
     })
 }
 
 fn rust_path(text: &str) -> Result<String, &'static str> {
-    let is_name = |part: &str| !part.is_empty() && part.chars().all(|it| it.is_alphanumeric() || it == '_');
+    let is_name =
+        |part: &str| !part.is_empty() && part.chars().all(|it| it.is_alphanumeric() || it == '_');
     let is_path = text.strip_prefix("::").unwrap_or(text).split("::").all(is_name);
     is_path.then(|| text.into()).ok_or("it is no Rust path\nfix: write it like ::tactum::corba")
 }

@@ -2,8 +2,13 @@
 
 pub mod bench;
 pub mod bench_events;
+mod call;
 mod events;
+mod failures;
 mod flags;
+mod idl;
+mod ior;
+mod names;
 mod serve;
 pub mod study;
 
@@ -22,6 +27,15 @@ pub enum Command {
     Events(Box<events::Arguments>),
     /// Time events through a channel of our own, or through that of any ORB
     BenchEvents(Box<bench_events::Arguments>),
+    /// Turn IDL into Rust stubs and skeletons
+    Idl(idl::Arguments),
+    /// Call any operation, given its IDL and JSON arguments
+    Call(Box<call::Arguments>),
+    /// Explain an object reference
+    Ior(ior::Arguments),
+    /// Run a naming service, or use one
+    #[command(subcommand)]
+    Names(names::Command),
 }
 
 pub fn run(command: Command) -> Result<Outcome, Failure> {
@@ -30,5 +44,9 @@ pub fn run(command: Command) -> Result<Outcome, Failure> {
         Command::Bench(arguments) => bench::run(*arguments),
         Command::Events(arguments) => events::run(*arguments),
         Command::BenchEvents(arguments) => bench_events::run(*arguments),
+        Command::Idl(arguments) => idl::run(arguments),
+        Command::Call(arguments) => call::run(*arguments),
+        Command::Ior(arguments) => ior::run(arguments),
+        Command::Names(command) => names::run(command),
     }
 }

@@ -110,7 +110,8 @@ static void check(probe::Echo_ptr echo, int minor) {
   CHECK(probe::Echo_var(echo->self())->gain() == 7);
   check_values(echo);
   check_large(echo);
-  if (minor > 0) CHECK(std::wstring(CORBA::WString_var(echo->wide(L'\u20ac', L"A\u20ac"))) == L"A\u20ac");
+  // omniORB has no wide characters in GIOP 1.1.
+  if (minor == 2) CHECK(std::wstring(CORBA::WString_var(echo->wide(L'\u20ac', L"A\u20ac"))) == L"A\u20ac");
   echo->note(3);
   CHECK(echo->gain() == 3);
   try {

@@ -1,20 +1,23 @@
 //! `probe::Echo` through generated code, which is in the file `$PROBE_STUBS`.
 //!
 //! `serve KEY_FILE...` prints an IOR for each of GIOP 1.0, 1.1 and 1.2, and then the arguments that
-//! it gets. `call IOR` checks every operation in each version.
+//! it gets. `call IOR` checks every operation in each version. `lanes` calls a server of its own at
+//! several priorities, and `build IDL` acts as a build script.
 
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::time::Duration;
 
 use probe::{Echo, EchoServant, EchoSkeleton, Mode, Node, Refused, Sample, Value};
 use tactum_corba::api::{
-    Any, Completed, Error, ExceptionKind, Interface, Options, Server, ServerOptions, SystemError,
-    WChar, WString,
+    Any, Compiler, Completed, Error, ExceptionKind, Interface, Options, Server, ServerOptions,
+    SystemError, WChar, WString, set_priority,
 };
 
 include!(env!("PROBE_STUBS"));
 
 type Answer<T> = Result<T, SystemError>;
+
+static LAST_PRIORITY: AtomicI32 = AtomicI32::new(-1);
 
 struct Probe(AtomicI32, Echo);
 
@@ -65,6 +68,7 @@ impl EchoServant for Probe {
         Ok(())
     }
     fn nothing(&self) -> Answer<()> {
+        LAST_PRIORITY.store(set_priority(None).map_or(-1, i32::from), SeqCst);
         Ok(())
     }
     fn refuse(&self) -> Result<(), Error<Refused>> {
@@ -79,7 +83,7 @@ impl EchoServant for Probe {
 fn check(echo: &Echo, minor: u8) -> Answer<()> {
     echo.nothing()?;
     echo.set_gain(7)?;
-    assert!(echo.as_object().exists()? && echo.self_()?.gain()? == 7);
+    assert!(echo.as_object().exists()? && echo.self_()?.with_options(&patient()).gain()? == 7);
     #[rustfmt::skip]
     let sample = Sample {
         o: 1, d: 1.5, b: true, s: -2, c: 'c', ll: 0x0102_0304_0506_0708, f: 0.25,
@@ -107,6 +111,8 @@ fn check(echo: &Echo, minor: u8) -> Answer<()> {
     let wide = || echo.wide(WChar('€'), &WString("A€".into()));
     match minor {
         0 => assert_eq!(wide().unwrap_err().kind(), ExceptionKind::Marshal),
+        // omniORB has no wide characters in this version, and says so.
+        1 if wide().is_err_and(|it| it.minor() == 0x4f4d_0017) => {}
         _ => assert_eq!(wide()?.0, "A€"),
     }
     echo.note(3)?;
@@ -119,26 +125,55 @@ fn check(echo: &Echo, minor: u8) -> Answer<()> {
     Ok(())
 }
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let mut servers = Vec::new();
-    for minor in 0..3 {
-        if arguments[0] == "call" {
-            let options = Options::new().giop(minor).shared_memory(false);
-            let options = options.timeout(Duration::from_secs(60));
-            let checked = check(&Echo::from_reference(&arguments[1], &options)?, minor);
-            checked.map_err(|error| format!("in GIOP 1.{minor}: {error}"))?;
-            continue;
-        }
-        let mut server = Server::listen(&ServerOptions::new().giop(minor))?;
-        let itself: Echo = server.adapter().reference("Echo");
-        for key in arguments[1..].iter().map(std::fs::read).chain([Ok(b"Echo".into())]) {
-            server.adapter().activate(key?, EchoSkeleton(Probe(0.into(), itself.clone())));
-        }
-        server.start()?;
-        println!("{itself}");
-        servers.push(server);
+type Outcome = Result<(), Box<dyn std::error::Error>>;
+
+fn patient() -> Options {
+    Options::new().shared_memory(false).timeout(Duration::from_secs(60))
+}
+
+fn start(
+    options: &ServerOptions,
+    key_files: &[String],
+) -> Result<(Server, Echo), Box<dyn std::error::Error>> {
+    let mut server = Server::listen(options)?;
+    let itself: Echo = server.adapter().reference("Echo");
+    for key in key_files.iter().map(std::fs::read).chain([Ok(b"Echo".into())]) {
+        server.adapter().activate(key?, EchoSkeleton(Probe(0.into(), itself.clone())));
     }
-    std::io::stdin().read_line(&mut String::new())?;
+    server.start()?;
+    println!("{itself}");
+    Ok((server, itself))
+}
+
+fn serve(key_files: &[String]) -> Outcome {
+    let servers = [0, 1, 2].map(|minor| start(&ServerOptions::new().giop(minor), key_files));
+    let _servers = servers.into_iter().collect::<Result<Vec<_>, _>>()?;
+    Ok(std::io::stdin().read_line(&mut String::new()).map(drop)?)
+}
+
+fn lanes() -> Outcome {
+    let (_server, echo) = start(&ServerOptions::new().lane(10_000, 1).lane(20_000, 1), &[])?;
+    for (asked, lane) in [(None, 10_000), (Some(20_000), 20_000), (Some(10_000), 10_000)] {
+        set_priority(asked);
+        echo.with_options(&patient()).nothing()?;
+        assert_eq!(LAST_PRIORITY.load(SeqCst), lane);
+    }
+    let between = echo.with_options(&patient().priority(15_000)).nothing();
+    assert_eq!(between.unwrap_err().kind(), ExceptionKind::Transient);
     Ok(())
+}
+
+fn main() -> Outcome {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    match &*arguments[0] {
+        "serve" => serve(&arguments[1..]),
+        "lanes" => lanes(),
+        "build" => {
+            Ok(Compiler::new().file(&arguments[1]).define("TYPE", "long").compile("made.rs")?)
+        }
+        _ => (0..3).try_for_each(|minor| {
+            let echo = Echo::from_reference(&arguments[1], &patient().giop(minor))?;
+            Ok(check(&echo, minor).map_err(|error| format!("in GIOP 1.{minor}: {error}"))?)
+        }),
+    }
 }

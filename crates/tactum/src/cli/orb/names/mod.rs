@@ -1,21 +1,20 @@
 //! `tactum orb names`
 
+mod serve;
+
 use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
-use tactum_corba::client::{Error, Options};
+use tactum_corba::client::Options;
 use tactum_corba::ior::{Address, Ior};
-use tactum_corba::naming::{self, Binding, Context, Name, NamingError, ResolveError};
-use tactum_corba::server::{Config, ListenError, Server};
+use tactum_corba::naming::{self, Binding, Context, Name, NamingError};
 use tactum_core::Nanos;
 use tactum_core::text::printable;
-use tactum_rt::{Cpus, Placement, Process, Scheduler, Wait};
-use tactum_sys::signal::Interrupt;
 
-use crate::cli::console;
+use crate::cli::console::{self, Console};
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::flags::positive_time;
 
@@ -26,13 +25,7 @@ const MAX_DEPTH: usize = 64;
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a naming service until Ctrl-C, and print its IOR first
-    Serve {
-        #[arg(long, value_name = "HOST:PORT", default_value = USUAL)]
-        listen: Address,
-        /// A host to name in references, instead of the one listened on. May repeat
-        #[arg(long, value_name = "HOST")]
-        advertise: Vec<String>,
-    },
+    Serve(serve::Arguments),
     /// List a context. The names of contexts end in /
     List {
         /// As id.kind/id.kind [default: the root]
@@ -93,7 +86,8 @@ impl ServiceFlags {
     }
 
     fn root(&self) -> Result<Context, Failure> {
-        let address = self.service.parse::<Address>().ok().filter(|_| !Path::new(&self.service).exists());
+        let address =
+            self.service.parse::<Address>().ok().filter(|_| !Path::new(&self.service).exists());
         let address = address.filter(|it| !it.host.eq_ignore_ascii_case("IOR"));
         let url = address.map(|address| format!("corbaname::{address}"));
         let ior = naming::resolve(url.as_ref().unwrap_or(&self.service), &self.options())?;
@@ -101,19 +95,10 @@ impl ServiceFlags {
     }
 }
 
-impl From<NamingError> for Failure {
-    fn from(error: NamingError) -> Self {
-        match error {
-            NamingError::Call(Error::System(_)) => Self::MachineCannot(error.to_string()),
-            _ => Self::BadInput(error.to_string()),
-        }
-    }
-}
-
 pub fn run(command: Command) -> Result<Outcome, Failure> {
     let print = |ior: Ior| console::print(&format!("{ior}\n"));
     match command {
-        Command::Serve { listen, advertise } => serve(Config { advertise, ..Config::new(listen) })?,
+        Command::Serve(arguments) => serve::run(arguments)?,
         Command::List { name, recursive, json, service } => {
             let (root, mut found) = (service.root()?, Vec::new());
             let start = name.as_ref().map_or(Ok(root.clone()), |name| root.open(name))?;
@@ -122,7 +107,8 @@ pub fn run(command: Command) -> Result<Outcome, Failure> {
         }
         Command::Resolve(Named { name, service }) => print(service.root()?.resolve(&name)?)?,
         Command::Bind { named: Named { name, service }, reference, replace, context } => {
-            let (root, object) = (service.root()?, naming::resolve(&reference, &service.options())?);
+            let (root, object) =
+                (service.root()?, naming::resolve(&reference, &service.options())?);
             root.make_parents(&name)?;
             match (context, replace) {
                 (false, false) => root.bind(&name, &object)?,
@@ -156,9 +142,18 @@ fn list(
         if whole.0.len() > MAX_DEPTH || found.len() > naming::MAX_LISTED {
             return Err(NamingError::Endless);
         } else if let Some(seen) = seen.as_deref_mut().filter(|_| is_context) {
-            let inner = context.open(&name)?;
-            if seen.insert(inner.ior().clone()) {
-                list(&inner, &whole, Some(seen), found)?;
+            let listed =
+                context.open(&name).and_then(|inner| match seen.insert(inner.ior().clone()) {
+                    true => list(&inner, &whole, Some(seen), found),
+                    false => Ok(()),
+                });
+            // A context that has gone must not hide the others.
+            if let Err(NamingError::Call(error)) = &listed {
+                let warning =
+                    format!("warning: cannot list {}: {error}\n", printable(&whole.to_string()));
+                Console::new(true).show(&warning);
+            } else {
+                listed?;
             }
         }
     }
@@ -170,37 +165,8 @@ fn shown(bindings: &[Binding], as_json: bool) -> String {
         let entry = |it: &Binding| json!({ "name": it.name.to_string(), "context": it.is_context });
         return format!("{}\n", bindings.iter().map(entry).collect::<Value>());
     }
-    let line = |it: &Binding| format!("{}{}\n", printable(&it.name.to_string()), if it.is_context { "/" } else { "" });
+    let line = |it: &Binding| {
+        format!("{}{}\n", printable(&it.name.to_string()), if it.is_context { "/" } else { "" })
+    };
     bindings.iter().map(line).collect()
-}
-
-fn serve(config: Config) -> Result<(), Failure> {
-    let cannot = |error| Failure::machine_cannot(format!("cannot start the service: {error}"), "check this process's limits");
-    let server = Server::listen(Config { shared_memory: false, ..config })?;
-    let (root, interrupt) = (naming::serve(&server.adapter), Interrupt::from_signals().map_err(cannot)?);
-    let process = Process::ordinary(Cpus::discover().map_err(cannot)?);
-    // The last CPUs are those that real-time work takes.
-    let cpu = process.cpus.permitted.iter().next().unwrap_or_default();
-    let placement = Placement { cpu, scheduler: Scheduler::Other, priority: 1, clock: Default::default() };
-    let running = server.start(&process, placement, Wait::Sleep).map_err(cannot)?;
-    console::print(&format!("{root}\ncorbaname::{}\n", running.adapter.address()))?;
-    while !interrupt.is_requested() {
-        std::thread::sleep(Duration::from_millis(50));
-    }
-    Ok(())
-}
-
-impl From<ResolveError> for Failure {
-    fn from(error: ResolveError) -> Self {
-        if error.is_bad_input() { Self::BadInput(error.to_string()) } else { Self::MachineCannot(error.to_string()) }
-    }
-}
-
-impl From<ListenError> for Failure {
-    fn from(error: ListenError) -> Self {
-        match error {
-            ListenError::BadConfig { .. } => Self::BadInput(error.to_string()),
-            ListenError::Refused { .. } => Self::MachineCannot(error.to_string()),
-        }
-    }
 }
