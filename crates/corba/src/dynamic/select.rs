@@ -94,7 +94,7 @@ pub(super) fn choices(written: &str, mut names: Vec<&str>) -> String {
     names.dedup();
     match names.len() {
         0 => "give the IDL file that declares it".into(),
-        ..=20 => format!("take one of {}", names.join(", ")),
+        1..=20 => format!("take one of {}", names.join(", ")),
         _ => format!("take one of {}, …", names[..20].join(", ")),
     }
 }
