@@ -26,6 +26,8 @@ pub(super) enum Holder {
     Throttled,
     PageFault,
     Blocked,
+    /// It slept in the middle of its work, as a caller does until the reply.
+    Answer,
     Stopped,
     /// As far as the kernel knows, the thread was running.
     Itself,
@@ -126,7 +128,7 @@ impl Holder {
             Self::Throttled => Cause::Throttling,
             Self::PageFault => Cause::PageFault,
             Self::Stopped => Cause::Stopped,
-            Self::EventElsewhere(_) | Self::Blocked | Self::Itself | Self::Lost => {
+            Self::EventElsewhere(_) | Self::Answer | Self::Blocked | Self::Itself | Self::Lost => {
                 Cause::Unexplained
             }
         }
@@ -185,6 +187,7 @@ impl Holder {
             ),
             Self::PageFault => format!("a page fault took up to {span}"),
             Self::Blocked => format!("the thread waited inside the kernel for {span}"),
+            Self::Answer => format!("the thread waited for an answer for {span}"),
             Self::Stopped => format!("the process was stopped for {span}"),
             Self::Itself if overran => format!("the previous cycle's work ran for {span}"),
             Self::Itself => format!(

@@ -66,6 +66,11 @@ impl Window {
         self.late.sleep.is_none() && self.late.busy_since.is_none()
     }
 
+    /// Then whatever has the CPU while the thread sleeps is not in its way.
+    fn sleeps_at_work(&self) -> bool {
+        self.late.sleep.is_none() && self.late.busy_since.is_some()
+    }
+
     fn end(&self) -> Instant {
         self.late.deadline + self.late.lateness
     }
@@ -223,6 +228,7 @@ impl Cpu {
             _ if self.blind => Holder::Lost,
             (State::Left(Leaves::Stopped), ..) => Holder::Stopped,
             (State::Throttled, ..) => Holder::Throttled,
+            (State::Left(Leaves::Asleep), ..) if window.sleeps_at_work() => Holder::Answer,
             (_, Some(irq), ..) => Holder::Irq(irq),
             (State::Left(Leaves::Asleep), _, _, Some(task)) if awaits_timer => {
                 Holder::TimerBehind(task.name)

@@ -93,8 +93,8 @@ pub fn beside(runs: &[Run]) -> Study {
     let is_remote = calls.iter().any(|run| !run.settings.contains_key("receiver_cpu"));
     let remarks = [
         Some(
-            "Published: ACE and TAO on 600 MHz machines joined by Ethernet, timed by an \
-             oscilloscope. The text gives no latencies, but findings: two receivers show no \
+            "Published: ACE and TAO on 600 MHz machines. \
+             The text gives no latencies, but findings: two receivers show no \
              inversion; the gap between best and worst case widens with the data; an event takes \
              about twice as long as a call; each program needs under 1 MB.",
         ),
@@ -105,6 +105,10 @@ pub fn beside(runs: &[Run]) -> Study {
             "Here: supplier and receiver are threads of one process, joined by TCP on the \
              loopback and timed by one clock. To include a network, give --receiver."
         }),
+        (!is_remote).then_some(
+            "Memory here includes what measures: the client is the whole study, and the server \
+             keeps its histograms. `orb serve --bare` is a server without them.",
+        ),
         Some("The load `cpu` is one hog on each CPU, where the paper had five on its one."),
         is_simulated("pin").then_some(
             "Pins were simulated by the software loopback, which involves no device and no \
@@ -198,6 +202,6 @@ fn memory(runs: Vec<&Run>) -> StudyTable {
         let megabytes = counter(run, "private_bytes").map(|bytes| bytes / 1e6);
         StudyRow { published: vec![Some(1.0)], ..row(run, vec![megabytes]) }
     });
-    let title = "Private memory of a process, in MB; here with all that measures it";
+    let title = "Private memory of a process, in MB";
     table(title, &["memory"], rows)
 }

@@ -6,6 +6,7 @@ mod accounts;
 mod bare;
 mod channel_access;
 mod control;
+mod corba;
 #[path = "../../tests/cli/namespace.rs"]
 mod namespace;
 mod pins;
@@ -24,6 +25,10 @@ use support::Scores;
 type Benchmark = fn(&mut Scores) -> Result<(), String>;
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("corba-calls", corba::calls),
+    ("corba-lanes", corba::lanes),
+    ("corba-objects", corba::objects),
+    ("corba-memory", corba::memory),
     ("powerlink-analyze", powerlink_analyze::speed_and_memory),
     ("powerlink-table-hybrid-fast", |scores| powerlink::table(scores, "hybrid", false)),
     ("powerlink-table-hybrid-slow", |scores| powerlink::table(scores, "hybrid", true)),

@@ -10,6 +10,7 @@ mod host_setup;
 mod ioc;
 mod latency;
 mod namespace;
+mod orb_rpc;
 mod orb_tools;
 mod pins;
 mod powerlink_analyze;

@@ -262,7 +262,7 @@ impl Probe for Client {
         if self.back_to_back {
             run.series.clear();
             run.counters.remove("overruns");
-            (run.cycle_ns, run.missed) = (None, None);
+            run.cycle_ns = None;
             run.settings.insert("wait".into(), json!(self.wait.name()));
         }
         let SeriesReader { histogram, timeline } = &self.round_trip;

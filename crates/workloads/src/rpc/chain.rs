@@ -5,7 +5,7 @@
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use serde_json::json;
@@ -14,7 +14,9 @@ use tactum_corba::ior::Ior;
 use tactum_core::{Instant, Nanos};
 use tactum_io::{DigitalOutput, Failsafe};
 use tactum_results::{Limitation, Run, Series, Workload};
-use tactum_rt::{Cycle, Placement, Process, SeriesReader, SeriesWriter, Task, Wake};
+use tactum_rt::{
+    Cycle, Length, Placement, Process, SeriesReader, SeriesWriter, Task, Timing, Wake,
+};
 use tactum_sys::clock::Clock;
 
 use super::bench::WarmUp;
@@ -27,6 +29,8 @@ use crate::rig::limitation;
 use crate::{End, Job, Probe};
 
 const WARM_UP_PORT: i16 = 0;
+/// The edges wait this long at most for the calls that warm up.
+const LONGEST_WARM_UP: Nanos = Nanos::from_secs(2);
 
 #[derive(Clone)]
 pub enum Way {
@@ -130,7 +134,14 @@ impl Job for ChainJob {
 
         let warm_up = Arc::<WarmUp>::default();
         let send = Arc::clone(&carried.send);
-        let task = Prepared { task: end.task, first: Some((send, data)), warm_up: warm_up.clone() };
+        let (length, is_warm) = (end.timing.length.duration(end.timing.period), Arc::default());
+        let task = Prepared {
+            task: end.task,
+            first: Some((send, data)),
+            warm_up: Arc::clone(&warm_up),
+            is_warm: Arc::clone(&is_warm),
+            length,
+        };
         let threads = carried.servers.iter().flat_map(|server| &server.threads);
         let refusals = threads.flat_map(|thread| &thread.granted.refusals).map(limitation);
         let of_receiver = |Limitation { cause, fix }| Limitation {
@@ -144,9 +155,11 @@ impl Job for ChainJob {
             round_trip,
             rivalry,
             warm_up,
+            is_warm,
             carried,
         };
-        Ok(vec![End { task: Box::new(task), probe: Box::new(probe), ..end }])
+        let timing = Timing { length: Length::Time(length + LONGEST_WARM_UP), ..end.timing };
+        Ok(vec![End { task: Box::new(task), probe: Box::new(probe), timing, ..end }])
     }
 }
 
@@ -187,6 +200,9 @@ struct Prepared {
     task: Box<dyn Task + Send>,
     first: Option<(Sender, Arc<str>)>,
     warm_up: Arc<WarmUp>,
+    is_warm: Arc<AtomicBool>,
+    /// Of the run, from then on.
+    length: Nanos,
 }
 
 impl Task for Prepared {
@@ -194,6 +210,11 @@ impl Task for Prepared {
         if let Some((send, data)) = self.first.take() {
             // If it fails, so will the first edge's call, which reports that.
             self.warm_up.run(|| send(WARM_UP_PORT, &data).is_ok());
+            self.is_warm.store(true, Relaxed);
+            let end = cycle.now() + self.length;
+            cycle.wake_at(end);
+        } else if wake == Wake::Alarm {
+            return cycle.finish();
         }
         self.task.run(wake, cycle);
     }
@@ -218,6 +239,7 @@ struct Chain {
     round_trip: SeriesReader,
     rivalry: Arc<Rivalry>,
     warm_up: Arc<WarmUp>,
+    is_warm: Arc<AtomicBool>,
     carried: Carried,
 }
 
@@ -244,6 +266,11 @@ impl Probe for Chain {
     }
 
     fn attend(&mut self) -> Option<String> {
+        // The first call of this lets the stimulus begin.
+        let limit = Clock::Monotonic.now() + LONGEST_WARM_UP;
+        while !self.is_warm.load(Relaxed) && Clock::Monotonic.now() < limit {
+            std::thread::sleep(Duration::from_millis(1));
+        }
         self.edges.attend()
     }
 

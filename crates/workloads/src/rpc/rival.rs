@@ -102,7 +102,7 @@ impl Rivalry {
         run.set_counter("low_calls", self.low_calls.load(Relaxed));
         run.set_counter("contended", contended);
         run.set_counter("inversions", inversions);
-        let has_priority = run.settings.get("priority").is_some();
+        let has_priority = run.settings.contains_key("priority");
         let (why, fix) = match (has_priority && self.ranked.load(Relaxed), contended) {
             _ if !judged => return,
             (false, _) => ("the threads did not get their priorities", "run as root"),

@@ -223,6 +223,17 @@ fn work_overruns_by_itself_only_if_nobody_disturbed_it() {
 }
 
 #[test]
+fn a_task_that_ran_while_a_caller_waited_for_its_reply_is_not_blamed() {
+    let late = LateCycle { busy_since: Some(at(1_000)), ..spinning(6_020) };
+    let events = [
+        (1_010, switch(ours(), Leaves::Asleep, build())),
+        (6_000, Event::Waking(ours())),
+        (6_010, switch(build(), Leaves::Preempted, ours())),
+    ];
+    assert_blames(explain(late, vec![], &events), Cause::Unexplained, None, "for an answer");
+}
+
+#[test]
 fn time_that_left_no_trace_is_not_blamed_on_a_bystander() {
     let events = [(4_000, irq(None, "local timer")), (4_010, Event::IrqExit)];
     assert_blames(

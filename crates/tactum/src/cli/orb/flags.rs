@@ -39,7 +39,7 @@ pub struct WireFlags {
 #[command(next_help_heading = "Server")]
 pub struct ServerFlags {
     /// Each further lane takes the next port. Port 0 is any that is free
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:0", value_parser = address)]
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:0")]
     listen: Address,
     /// A host to name in references, instead of the one listened on. May repeat
     #[arg(long, value_name = "HOST")]
@@ -217,18 +217,6 @@ fn transport_name(transport: Transport) -> &'static str {
 pub fn size(text: &str) -> Result<usize, String> {
     let bytes = text.parse().or_else(|_| text.parse().map(|Bytes(bytes)| bytes));
     Ok(bytes.map_err(|error| error.to_string())?.try_into().unwrap_or(usize::MAX))
-}
-
-fn address(text: &str) -> Result<Address, &'static str> {
-    let refusal = "it is no host and port\nfix: write 127.0.0.1:2809, [::1]:2809 or 0.0.0.0:2809";
-    let (host, port) = text.rsplit_once(':').ok_or(refusal)?;
-    let host = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
-        Some(bracketed) => bracketed,
-        None if host.contains(':') => return Err(refusal),
-        None if host.is_empty() => "127.0.0.1",
-        None => host,
-    };
-    Ok(Address { host: host.into(), port: port.parse().map_err(|_| refusal)? })
 }
 
 fn corba_priority(text: &str) -> Result<i16, &'static str> {
