@@ -28,6 +28,12 @@ pub trait Channel: Send {
     /// waits until the ticket is accepted or finished, which any thread may do, now or later.
     fn write(&self, values: &Values, ticket: WriteTicket);
 
+    /// The queue that a write would join now, if that has plenty of room and is worked off in
+    /// order. A client's writes into one queue need not wait for each other.
+    fn write_queue(&self) -> Option<u16> {
+        None
+    }
+
     /// Sees a single string before the server converts it for [`Channel::write`], and may deal
     /// with it instead of giving the ticket back.
     fn write_text(&self, _text: &[u8], ticket: WriteTicket) -> Option<WriteTicket> {

@@ -1,18 +1,18 @@
 //! The database as the Channel Access server sees it.
 
 use std::sync::atomic::Ordering::Acquire;
-use std::sync::{Arc, PoisonError};
+use std::sync::{Arc, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use tactum_core::signal::Value;
 
 use super::link::{self, Written};
 use super::record::Record;
-use super::requests::{Action, Request};
+use super::requests::{Action, Request, Sender};
 use super::schema::menus::Status;
 use super::schema::slots::*;
 use super::schema::{FIXED, Field, OPERATOR, Role, Type};
-use super::shared::Shared;
+use super::shared::{Door, Shared};
 use super::{Database, number};
 use crate::ca::{
     Access, Alarm, Channel, Kind, Metadata, Provider, Severity, Shape, Snapshot, Text, Topic,
@@ -48,11 +48,18 @@ impl Opened {
         &self.shared.records[self.id as usize]
     }
 
+    fn door(&self) -> &Door {
+        &self.shared.doors[usize::from(self.record().owner)]
+    }
+
+    fn requests(&self) -> MutexGuard<'_, Sender> {
+        self.door().requests.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn send(&self, action: Action, ticket: Option<WriteTicket>) -> bool {
-        let door = &self.shared.doors[usize::from(self.record().owner)];
         let request = Request { record: self.id, field: self.field, action, ticket };
-        let sent = door.requests.lock().unwrap_or_else(PoisonError::into_inner).send(request);
-        door.ring();
+        let sent = self.requests().send(request);
+        self.door().ring();
         sent
     }
 
@@ -153,6 +160,12 @@ impl Channel for Opened {
 
     fn write(&self, values: &Values, ticket: WriteTicket) {
         self.put(values, Some(ticket));
+    }
+
+    fn write_queue(&self) -> Option<u16> {
+        // A new link is checked on the caller's thread, against what earlier writes have left.
+        let is_link = matches!(self.field.kind, Type::Link(_));
+        (!is_link && self.requests().is_roomy()).then_some(self.record().owner)
     }
 
     fn write_text(&self, text: &[u8], ticket: WriteTicket) -> Option<WriteTicket> {

@@ -53,9 +53,20 @@ pub fn queue() -> (Sender, Receiver) {
 }
 
 impl Sender {
+    fn free_spent(&mut self) {
+        self.under_way -= std::iter::from_fn(|| self.spent.pop().ok()).count();
+    }
+
+    /// Whether a client may have several requests under way. The rest of the room is for those
+    /// who have one each, and who would wait behind a long queue.
+    pub fn is_roomy(&mut self) -> bool {
+        self.free_spent();
+        self.under_way < UNDER_WAY / 16
+    }
+
     /// If there is no room, the request is dropped, which fails its ticket.
     pub fn send(&mut self, request: Request) -> bool {
-        self.under_way -= std::iter::from_fn(|| self.spent.pop().ok()).count();
+        self.free_spent();
         let sent = self.under_way < UNDER_WAY && self.fresh.push(Box::new(request)).is_ok();
         self.under_way += usize::from(sent);
         sent

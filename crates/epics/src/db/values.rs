@@ -35,6 +35,14 @@ impl Data<'_> {
         }
     }
 
+    /// A long string that has never had a value lacks even its NUL.
+    pub fn is_unset_text(&self) -> bool {
+        let (Self::Sent(record, field) | Self::Fetched(record, field, _)) = self else {
+            return false;
+        };
+        field.kind == Type::LongText && !record.is(if field.slot == VAL { LEN } else { OLEN })
+    }
+
     pub fn get(&self, index: usize) -> Option<Scalar> {
         match self {
             Self::One(scalar) => Some(**scalar),
@@ -159,6 +167,13 @@ impl Record {
 
     /// Converts and stores, and does nothing else. `None` if there is no such conversion.
     pub fn store(&self, field: &Field, data: Data<'_>) -> Option<()> {
+        if let (Type::Array { capacity, length, .. }, Data::Fetched(..)) = (field.kind, data)
+            && data.is_unset_text()
+            && self.count(capacity) > 1
+        {
+            self.set_bits(length, 0);
+            return Some(());
+        }
         if self.store_long_text(field, data).is_some() {
             return Some(());
         }
@@ -315,8 +330,14 @@ impl Record {
             _ => count,
         };
         let by_name = (0..named).find(|state| self.state_name(field, *state, scans) == Some(*text));
-        let by_number =
-            || str::from_utf8(text.as_bytes()).ok()?.trim().parse().ok().filter(|n| *n < count);
+        let by_number = || {
+            let mut number = str::from_utf8(text.as_bytes()).ok()?.trim();
+            // In EPICS an mbbo alone ignores what follows the digits, as in `1.000000`.
+            if (self.kind, field.kind) == (RecordType::Mbbo, Type::State) {
+                number = number.split(|it: char| !it.is_ascii_digit() && it != '+').next()?;
+            }
+            number.parse().ok().filter(|number| *number < count)
+        };
         by_name.or_else(by_number).map(|state| state as u16)
     }
 }

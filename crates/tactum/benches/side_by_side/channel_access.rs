@@ -12,10 +12,7 @@ use tactum_testkit::epics::{Peer, Site};
 use crate::support::{Scores, TACTUM, figure, json, median, output, scratch};
 
 const ROUNDS: usize = 5;
-const DATABASE: &str = r#"
-record(ao, "value") { field(PREC, 3) }
-record(calc, "counter") { field(SCAN, ".1 second") field(CALC, "VAL+1") }
-"#;
+const COUNTERS: usize = 5;
 const LOOP: &str = "
 cycle: 100us
 blocks:
@@ -33,7 +30,11 @@ fn both<const N: usize>(
     output(Command::new("caget").arg("-V"))?;
     let folder = scratch()?;
     let database = folder.path().join("x.db");
-    std::fs::write(&database, DATABASE).map_err(|error| error.to_string())?;
+    let mut text = String::from("record(ao, value) { field(PREC, 3) }\n");
+    text.extend((0..COUNTERS).map(|number| {
+        format!("record(calc, counter{number}) {{ field(SCAN, \".1 second\") field(CALC, \"VAL+1\") }}\n")
+    }));
+    std::fs::write(&database, text).map_err(|error| error.to_string())?;
     let mut found = [Vec::new(), Vec::new()];
     for ours in (0..2 * rounds).map(|turn| turn % 2 == 1) {
         let site = Site::new();
@@ -62,17 +63,15 @@ fn number_after(text: &str, words: &[&str]) -> Option<f64> {
 }
 
 pub fn reads(scores: &mut Scores) -> Result<(), String> {
-    const TESTS: [[&str; 2]; 4] = [
-        ["DBR_DOUBLE Test", "async get"],
-        ["DBR_STRING Test", "async get"],
-        ["DBR_DOUBLE Test", "synch get"],
-        ["DBR_DOUBLE Test", "async put"],
+    const TESTS: [&[&str]; 4] = [
+        &["DBR_DOUBLE Test", "async get", "Per Op,"],
+        &["DBR_STRING Test", "async get", "Per Op,"],
+        &["Get Latency - mean ="],
+        &["DBR_DOUBLE Test", "async put", "Per Op,"],
     ];
-    let [theirs, ours] = both(3, |site| {
+    let [theirs, ours] = both(ROUNDS, |site| {
         let printed = output(site.command("catime").args(["value", "5000"]))?;
-        Ok(TESTS.map(|[of, test]| {
-            1e6 / number_after(&printed, &[of, test, "Per Op,"]).unwrap_or(f64::NAN)
-        }))
+        Ok(TESTS.map(|words| 1e6 / number_after(&printed, words).unwrap_or(f64::NAN)))
     })?;
     for (column, what) in
         ["reads of a double", "reads of a string", "reads one at a time"].iter().enumerate()
@@ -87,15 +86,29 @@ pub fn reads(scores: &mut Scores) -> Result<(), String> {
     Ok(())
 }
 
-/// Three million updates a second are on offer, which is more than `caEventRate` can take.
-pub fn monitors(scores: &mut Scores) -> Result<(), String> {
-    let [[theirs], [ours]] = both(3, |site| {
-        let mut client =
-            Peer::start(site.command("stdbuf").args(["-oL", "caEventRate", "counter", "300000"]));
+/// The updates a second that so many clients get, of the 200,000 that each asks for.
+fn event_rate(site: &Site, clients: usize) -> Result<[f64; 1], String> {
+    let start = |number| {
+        let counter = format!("counter{number}");
+        Peer::start(site.command("stdbuf").args(["-oL", "caEventRate", &counter, "20000"]))
+    };
+    let mut clients: Vec<_> = (0..clients).map(start).collect();
+    let rate = |client: &mut Peer| {
         client.await_line("CA Event Rate");
         let second = client.await_line("CA Event Rate").concat();
-        Ok([number_after(&second, &["current"]).ok_or(second)?])
-    })?;
+        number_after(&second, &["current"]).ok_or(second)
+    };
+    Ok([clients.iter_mut().map(rate).sum::<Result<f64, String>>()?])
+}
+
+/// Asked for too much, `softIoc` delivers less than it can. So each server's best rate counts.
+pub fn monitors(scores: &mut Scores) -> Result<(), String> {
+    let (mut theirs, mut ours) = (0.0_f64, 0.0_f64);
+    for clients in 3..=COUNTERS {
+        println!("  {} updates a second are asked for", clients * 200_000);
+        let [[their_rate], [our_rate]] = both(1, |site| event_rate(site, clients))?;
+        (theirs, ours) = (theirs.max(their_rate), ours.max(our_rate));
+    }
     scores.judge("monitor updates / softIoc's", ours / theirs, 1.0..=f64::INFINITY);
     Ok(())
 }
@@ -116,7 +129,7 @@ fn frozen_client(site: &Site) -> std::io::Result<TcpStream> {
 fn loop_with(clients: usize) -> Result<[f64; 2], String> {
     let (site, folder) = (Site::new(), scratch()?);
     std::fs::write(folder.path().join("loop.yaml"), LOOP).map_err(|error| error.to_string())?;
-    let arguments = "run loop.yaml --cpu 1 --trace off --duration 4s --out out --socket socket";
+    let arguments = "run loop.yaml --cpu 1 --trace off --duration 3s --out out --socket socket";
     let mut running = Peer::start(
         site.enter(Command::new(TACTUM).args(arguments.split(' ')).current_dir(&folder)),
     );
@@ -139,7 +152,7 @@ fn loop_with(clients: usize) -> Result<[f64; 2], String> {
         .then(|| frozen_client(&site))
         .transpose()
         .map_err(|error| error.to_string())?;
-    std::thread::sleep(Duration::from_secs(2));
+    std::thread::sleep(Duration::from_secs(1));
     if !inputs.iter().all(|input| input.connected() && input.has_news()) {
         return Err("a client got no updates".into());
     }

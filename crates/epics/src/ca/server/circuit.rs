@@ -39,6 +39,9 @@ pub(super) struct Circuit {
     /// The largest payload that any channel opened so far could use.
     largest_payload: usize,
     pub writes: Vec<PendingWrite>,
+    /// So many of the first are known to hold up nothing. The others are in `write_queue`.
+    pub writes_stored: usize,
+    pub write_queue: Option<u16>,
     /// Channels with an update that is held back, and where to go on among them.
     pub behind: BTreeSet<u32>,
     pub resume_at: u32,
@@ -117,6 +120,8 @@ impl Circuit {
             open_count: 0,
             largest_payload: SMALL_PAYLOAD,
             writes: Vec::new(),
+            writes_stored: 0,
+            write_queue: None,
             behind: BTreeSet::new(),
             resume_at: 0,
             updates_wanted: true,
@@ -136,7 +141,7 @@ impl Circuit {
                 self.pause = Some(Pause::ForRoom);
                 break;
             }
-            if self.must_wait(message.header) {
+            if self.must_wait(message.header, context) {
                 self.pause = Some(Pause::ForWrite);
                 break;
             }
@@ -263,6 +268,7 @@ impl Circuit {
         context.subscribers.remove(&open.view, self.number, sid);
         let abandoned = self.writes.extract_if(.., |write| write.request.p1 == sid);
         context.retired.extend(abandoned.map(|write| write.stub));
+        self.writes_stored = 0;
         self.behind.remove(&sid);
         self.open_count -= 1 + open.subscriptions.len();
         self.free.push(sid);

@@ -75,6 +75,11 @@ impl Guard {
         }
     }
 
+    /// Whether a write can change anybody's rights.
+    pub fn has_inputs(&self) -> bool {
+        self.groups.iter().any(|group| !group.inputs.is_empty())
+    }
+
     pub fn take_change(&mut self) -> bool {
         std::mem::take(&mut self.changed)
     }

@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, SeqCst};
+use std::time::{Duration, Instant};
 
 use super::Context;
 use super::circuit::{Circuit, Fault, Open, find};
@@ -16,6 +17,10 @@ use crate::ca::wire::{Header, Message, status};
 use crate::ca::{Events, Mask, Scalar, Snapshot, Update, Watch};
 
 const MOST_PER_CHANNEL: usize = 10_000;
+/// A thread that has just found a field unwatched posts nothing, and its change may still be in its
+/// CPU's store buffer. So the first subscriber's first read waits this long. A fence in that thread
+/// would slow down every record, and `membarrier` would interrupt the real-time CPUs.
+const STORES_ARRIVE: Duration = Duration::from_micros(5);
 
 pub(super) struct Subscription {
     request: Header,
@@ -52,7 +57,13 @@ impl Subscribers {
     fn insert(&mut self, view: &View, circuit: usize, sid: u32) {
         let (topic, watch) = view.channel.topic();
         self.0.insert(Subscriber { record: topic.record, field: topic.field, circuit, sid });
-        watch.wanted.fetch_or(Watch::bit(topic.field), SeqCst);
+        let bit = Watch::bit(topic.field);
+        if watch.wanted.fetch_or(bit, SeqCst) & bit == 0 {
+            let since = Instant::now();
+            while since.elapsed() < STORES_ARRIVE {
+                std::hint::spin_loop();
+            }
+        }
     }
 
     pub fn remove(&mut self, view: &View, circuit: usize, sid: u32) {

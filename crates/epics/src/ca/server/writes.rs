@@ -7,14 +7,16 @@ use tactum_core::text;
 use super::Context;
 use super::circuit::{Circuit, Fault, find, type_of};
 use super::view::View;
-use crate::ca::dbr::Family;
+use crate::ca::dbr::{Base, Family};
 use crate::ca::name::Name;
 use crate::ca::ticket::{Progress, Stub};
 use crate::ca::wire::{Command, Header, Message, status};
-use crate::ca::{Values, WriteTicket};
+use crate::ca::{Kind, Values, WriteTicket};
 
 /// How long a write may hold up the requests behind it.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// With so many unanswered, a circuit's writes go one at a time.
+const MOST_IN_A_ROW: usize = 1024;
 
 pub(super) struct PendingWrite {
     pub request: Header,
@@ -24,14 +26,30 @@ pub(super) struct PendingWrite {
     in_the_way: Option<Instant>,
 }
 
+impl PendingWrite {
+    /// A plain write's failure is reported before the next request's answer.
+    fn holds_up_others(&self) -> bool {
+        match self.stub.progress() {
+            Progress::Waiting => true,
+            Progress::Failed => self.request.command == Command::WRITE,
+            Progress::Accepted | Progress::Done => false,
+        }
+    }
+}
+
 impl Circuit {
-    /// A request waits until the write before it is stored, and a write with completion until the
-    /// channel's last one is complete.
-    pub fn must_wait(&mut self, request: Header) -> bool {
-        let unstored =
-            self.writes.last().is_some_and(|last| last.stub.progress() == Progress::Waiting);
+    /// A request waits until the writes before it are stored, unless it is a write that joins
+    /// their queue. A write with completion also waits until the channel's last one is complete.
+    pub fn must_wait(&mut self, request: Header, context: &Context) -> bool {
+        let unchecked = self.writes[self.writes_stored..].iter();
+        self.writes_stored += unchecked.take_while(|write| !write.holds_up_others()).count();
+        let is_behind = self.writes_stored < self.writes.len();
+        let is_write = matches!(request.command, Command::WRITE | Command::WRITE_NOTIFY);
+        let queue = is_write.then(|| self.queue_of(request, context)).flatten();
         let obstacle = match request.command {
-            _ if unstored => self.writes.last_mut(),
+            _ if is_behind && (queue.is_none() || queue != self.write_queue) => {
+                self.writes.get_mut(self.writes_stored)
+            }
             Command::WRITE_NOTIFY => self.writes.iter_mut().find(|write| {
                 write.request.command == Command::WRITE_NOTIFY && write.request.p1 == request.p1
             }),
@@ -41,10 +59,23 @@ impl Circuit {
             write.in_the_way.get_or_insert_with(Instant::now);
             return true;
         }
-        // A plain write's failure is reported before the next request's answer.
-        self.writes.last().is_some_and(|last| {
-            last.request.command == Command::WRITE && last.stub.progress() == Progress::Failed
-        })
+        self.write_queue = queue;
+        false
+    }
+
+    /// `None` if the permission or the conversion may depend on the writes before it.
+    fn queue_of(&mut self, request: Header, context: &Context) -> Option<u16> {
+        let (dbr, open) = (type_of(request).ok()?, find(&mut self.channels, request).ok()?);
+        let needs_metadata = match open.view.shape().kind {
+            Kind::Number(_) => false,
+            Kind::Enum => dbr.base == Base::String,
+            Kind::Text { .. } => dbr.base != Base::String,
+        };
+        let is_alone = needs_metadata
+            || dbr.family != Family::Plain
+            || context.guard.has_inputs()
+            || self.writes.len() >= MOST_IN_A_ROW;
+        if is_alone { None } else { open.view.channel.write_queue() }
     }
 
     pub fn write(&mut self, message: Message, context: &mut Context) -> Result<(), Fault> {
@@ -90,6 +121,7 @@ impl Circuit {
 
     /// Answers the writes that have ended, or that have been in the way for too long.
     pub fn settle_writes(&mut self, context: &mut Context) {
+        self.writes_stored = 0;
         for write in std::mem::take(&mut self.writes) {
             let status = match write.stub.progress() {
                 Progress::Done => status::OK,

@@ -153,12 +153,16 @@ impl<'a> Pass<'a> {
         }
         record.set_int(UDF, false);
         self.stamp(record);
+        self.post_buffer(record);
+        Outcome::Done
+    }
+
+    pub(super) fn post_buffer(&mut self, record: &Record) {
         let alarm = self.commit_alarm(record);
         if record.follow(OUSE, NUSE) || alarm != Mask::NONE {
             self.post(record, NUSE, alarm | CHANGE);
         }
         self.post(record, VAL, alarm | CHANGE);
-        Outcome::Done
     }
 
     /// Reads the input into the scanner's doubles. False if that gives none.

@@ -137,7 +137,7 @@ impl<'a> Pass<'a> {
     pub(super) fn binary_output(&mut self, record: &'a Record, resumed: bool) -> Outcome {
         if !resumed {
             let fetched = if record.is_closed_loop() {
-                self.fetch(record, DOL, VAL)
+                self.fetch_word(record, DOL, VAL)
             } else {
                 Fetched::Nothing
             };

@@ -124,8 +124,8 @@ impl<'a> Pass<'a> {
             Mode::Unknown => Input::Value(Fetched::Failed),
             Mode::Simulated => self.simulated_input(record),
             Mode::Real => {
-                let fetched =
-                    self.fetch(record, INP, if record.is(RAW) { RVAL } else { value.slot });
+                let into = if record.is(RAW) { RVAL } else { value.slot };
+                let fetched = self.fetch_word(record, INP, into);
                 if fetched == Fetched::Value && record.wants_device_time() {
                     self.fetch_time(record, INP);
                 }
@@ -136,6 +136,23 @@ impl<'a> Pass<'a> {
         };
         self.stamp(record);
         input
+    }
+
+    /// Like `fetch`. But EPICS reads an mbbi's unsigned RVAL as signed, and the signed VAL of an
+    /// mbbiDirect or mbboDirect as unsigned, which shows when the source is out of range.
+    pub(super) fn fetch_word(&mut self, record: &'a Record, link: Slot, into: Slot) -> Fetched {
+        let (read, held) = match (record.kind, into) {
+            (Mbbi, RVAL) if record.link(link).route != Route::Signal => {
+                (ScalarType::I32, ScalarType::U32)
+            }
+            (MbbiDirect | MbboDirect, VAL) => (ScalarType::U32, ScalarType::I32),
+            _ => return self.fetch(record, link, into),
+        };
+        let (fetched, value) = self.fetch_number(record, link, read);
+        if let Some(value) = value {
+            record.set_bits(into, Value::from_bits(held, value.to_bits()).to_bits());
+        }
+        fetched
     }
 
     fn simulated_input(&mut self, record: &'a Record) -> Input {
@@ -169,6 +186,8 @@ impl<'a> Pass<'a> {
             return Outcome::Done;
         }
         let has_states = matches!(record.kind, Mbbo | MbboDirect);
+        // The soft devices of these raise the alarm of a failed write, but report success.
+        let hides_failure = has_states || matches!(record.kind, Longout | Int64out);
         let written = match self.mode(record, resumed) {
             Mode::Waiting => return Outcome::Waiting,
             Mode::Unknown => false,
@@ -176,19 +195,22 @@ impl<'a> Pass<'a> {
                 self.send(record, SIOL, if record.int(SIMM) == SIMULATED { value } else { RVAL })
             }
             Mode::Real if record.kind == Longout => {
-                let written = !super::integer::is_due(record) || self.send(record, OUT, VAL);
+                if super::integer::is_due(record) {
+                    self.send(record, OUT, VAL);
+                }
                 record.follow(PVAL, VAL);
                 record.set_int(PRIMED, true);
-                written
+                true
             }
-            Mode::Real if record.is(RAW) && has_states => {
-                let bits = Value::U32((record.bits(RVAL) & record.bits(MASK)) as u32);
-                self.write(record, OUT, Data::One(&Scalar::Number(bits)));
+            Mode::Real if record.kind == MbboDirect || record.is(RAW) && has_states => {
+                let raw = record.bits(RVAL) & record.bits(MASK);
+                let bits = if record.is(RAW) { raw } else { record.bits(VAL) };
+                self.write(record, OUT, Data::One(&Scalar::Number(Value::U32(bits as u32))));
                 true
             }
             Mode::Real if record.kind == Lso && self.is_disconnected(record, OUT) => true,
             Mode::Real => {
-                self.send(record, OUT, if record.is(RAW) { RVAL } else { value }) || has_states
+                self.send(record, OUT, if record.is(RAW) { RVAL } else { value }) || hides_failure
             }
         };
         if resumed {

@@ -101,7 +101,10 @@ impl<'a> Pass<'a> {
             (Calcout, CALC | OCAL) => self.recompile(record, field.slot),
             (Waveform, VAL) if record.count(NORD) != length => self.post(record, NORD, CHANGE),
             (Compress, VAL) if record.count(NUSE) != length => self.post(record, NUSE, CHANGE),
-            (Compress, RES | ALG | PBUF | BALG | N) => arrays::reset(record),
+            (Compress, RES | ALG | PBUF | BALG | N) => {
+                arrays::reset(record);
+                self.post_buffer(record);
+            }
             _ => {}
         }
         true

@@ -53,9 +53,10 @@ impl<'a> Pass<'a> {
         } else {
             self.input(record, resumed)
         };
+        let has_source = !record.is(SIMM) || record.is(SIOL);
         match input {
             Input::Waiting => return Outcome::Waiting,
-            Input::Value(Fetched::Value) if is_long(record) => measure(record),
+            Input::Value(Fetched::Value) if is_long(record) && has_source => measure(record),
             _ => {}
         }
         if input == Input::Value(Fetched::Value) && !is_long(record) {

@@ -9,6 +9,9 @@ use crate::db::requests::{Action, Request, UNDER_WAY};
 use crate::db::schema::slots::*;
 use crate::db::values::Data;
 
+/// A flood of writes must not delay a fast scan or a loop's outputs: they take so many at a time.
+const FAST_BATCH: usize = 16;
+
 /// Writes with completion. They are numbered from 1, and 0 stands for none.
 pub struct Completions {
     /// Each with the number of records that it waits for.
@@ -51,7 +54,8 @@ impl Completions {
 
 impl Pass<'_> {
     pub(super) fn serve_clients(&mut self) {
-        for _ in 0..BATCH {
+        let is_fast = self.shared.doors[usize::from(self.state.number)].bell.is_none();
+        for _ in 0..if is_fast { FAST_BATCH } else { BATCH } {
             let Ok(request) = self.state.requests.fresh.pop() else { return };
             self.carry_out(request);
         }

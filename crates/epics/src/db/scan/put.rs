@@ -59,9 +59,11 @@ impl<'a> Pass<'a> {
         if moves_scan {
             self.leave_scan(record);
         }
+        let takes_characters = field.kind == Type::Number(ScalarType::U8);
+        let is_empty = data.len() == 0 || takes_characters && data.is_unset_text();
         let stored = match field.slot {
             ACKT | ACKS => return self.acknowledge(record, field.slot, data),
-            _ if data.len() == 0 && !matches!(field.kind, Type::Array { .. }) => {
+            _ if is_empty && !matches!(field.kind, Type::Array { .. }) => {
                 record.raise(Status::Link, INVALID);
                 Some(())
             }

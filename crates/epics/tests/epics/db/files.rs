@@ -82,6 +82,16 @@ fn a_misspelt_link_is_warned_of() {
 }
 
 #[test]
+fn a_write_of_a_script_that_cannot_succeed_is_an_error() {
+    let script = "dbLoadRecords a.db\niocInit\ndbpf x abc\ndbpf x.SEVR 1\ndbpf y 1\ndbpf x 1.5\n";
+    let told = errors(load_files(&[("st.cmd", script), ("a.db", "record(ao, x)")], false));
+    for words in ["`x` cannot be `abc`", "`x.SEVR` cannot be written", "no channel `y`"] {
+        assert!(told.contains(words), "{words}:\n{told}");
+    }
+    assert_eq!(told.matches("error:").count(), 3);
+}
+
+#[test]
 fn recursion_and_explosion_are_refused() {
     let doubling: String = (0..40).map(|n| format!("M{n}=$(M{0})$(M{0}),", n + 1)).collect();
     let doubling = format!("substitute \"{doubling}M40=x\"\nrecord(ai, \"$(M0)\")");

@@ -214,6 +214,31 @@ fn links_scans_and_expressions_change_while_it_runs() {
 }
 
 #[test]
+fn corners_that_random_databases_found() {
+    if !need_base() {
+        return;
+    }
+    let pair = Pair::of(
+        r#"record(lso, unset) { field(OUT, "bits.B1") field(FLNK, list) }
+        record(mbboDirect, bits) { field(B1, 1) }
+        record(waveform, list) { field(INP, unset) field(FTVL, LONG) field(NELM, 3) }
+        record(mbbo, mode) { field(ZRST, off) field(ONST, on) } record(compress, ring) {}
+        record(stringout, word) { field(OUT, mode) field(FLNK, reader) }
+        record(ai, reader) { field(INP, "refused PP") field(FLNK, raw) }
+        record(longout, refused) { field(VAL, 4) field(OUT, "ring.SEVR") } record(ao, huge) { field(VAL, 5e9) }
+        record(mbbi, raw) { field(DTYP, "Raw Soft Channel") field(INP, huge) field(FLNK, idle) }
+        record(lsi, idle) { field(SIML, 1) field(FLNK, wide) }
+        record(mbboDirect, wide) { field(OMSL, closed_loop) field(DOL, top) field(OUT, copy) }
+        record(ao, top) { field(VAL, 3e9) } record(ao, copy) {}"#,
+    );
+    for (channel, value) in [("unset.PROC", "1"), ("ring.RES", "1"), ("word", "1.000")] {
+        pair.put(channel, value);
+    }
+    let channels = "bits bits.B1 bits.NSEV list.NORD mode ring.STAT reader raw.RVAL idle.LEN copy";
+    pair.same("caget", &channels.split(' ').collect::<Vec<_>>());
+}
+
+#[test]
 fn substitution_gives_what_msi_gives() {
     let Some(folder) = sample("db") else { return };
     let scratch = tempfile::tempdir().unwrap();

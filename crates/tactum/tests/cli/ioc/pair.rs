@@ -18,10 +18,14 @@ pub struct Ioc {
 impl Ioc {
     /// It has no real-time priority, so that it disturbs no other test. Returns once it serves.
     pub fn ours<S: AsRef<OsStr>>(arguments: &[S]) -> Self {
+        Self::with_policy("other", arguments)
+    }
+
+    pub fn with_policy<S: AsRef<OsStr>>(policy: &str, arguments: &[S]) -> Self {
         let (place, site) = (Place::new(), Site::new());
         let mut command = std::process::Command::new(TACTUM);
-        command
-            .args("ioc --policy other --wait sleep --trace off --allow-deep-idle --out".split(' '));
+        command.args(["ioc", "--policy", policy]);
+        command.args("--wait sleep --trace off --allow-deep-idle --out".split(' '));
         let mut peer = Peer::start(site.enter(&mut command).arg(place.path("out")).args(arguments));
         peer.await_line("Channel Access");
         Self { site, peer, place: Some(place) }
@@ -103,18 +107,24 @@ impl Pair {
         );
     }
 
-    /// Runs `tool`, which may have options, against both, and compares what it prints.
-    #[track_caller]
-    pub fn same<S: AsRef<str> + Sync>(&self, tool: &str, arguments: &[S]) -> Vec<String> {
+    /// Runs `tool`, which may have options, against both at once.
+    pub fn run<S: AsRef<str>>(&self, tool: &str, arguments: &[S]) -> [Vec<String>; 2] {
         let words: Vec<_> = tool.split(' ').chain(arguments.iter().map(AsRef::as_ref)).collect();
         let run = |site: &Site| comparable(&site.run(words[0], &words[1..]));
         let [theirs, ours] = self.iocs.each_ref().map(|ioc| &ioc.site);
-        let printed = std::thread::scope(|scope| {
+        std::thread::scope(|scope| {
             let theirs = scope.spawn(|| run(theirs));
             let ours = run(ours);
             [theirs.join().unwrap(), ours]
-        });
-        self.assert_equal(&words[..words.len().min(6)].join(" "), &printed);
+        })
+    }
+
+    /// The same, and compares what it prints.
+    #[track_caller]
+    pub fn same<S: AsRef<str>>(&self, tool: &str, arguments: &[S]) -> Vec<String> {
+        let printed = self.run(tool, arguments);
+        let first: Vec<_> = arguments.iter().take(3).map(AsRef::as_ref).collect();
+        self.assert_equal(&format!("{tool} {}", first.join(" ")), &printed);
         let [theirs, _] = printed;
         theirs
     }
@@ -131,10 +141,8 @@ impl Pair {
     /// Waits until all the channels are zero, twice in a row: a record is at rest for a moment
     /// before it is processed once more.
     pub fn await_rest(&self, channels: &[String]) {
-        let words: Vec<_> = ["-t"].into_iter().chain(channels.iter().map(String::as_str)).collect();
-        let rests =
-            |ioc: &Ioc| ioc.site.run("caget", &words).lines().all(|line| line.trim() == "0");
-        eventually("the records rest", || self.iocs.iter().chain(&self.iocs).all(rests));
+        let rest = || self.run("caget -t", channels).concat().iter().all(|line| line == "0");
+        eventually("the records rest", || rest() && rest());
     }
 
     /// Compares each channel's updates during `work`. The database needs a `longout` named `end`.

@@ -1,6 +1,5 @@
 //! Seeded random databases and expressions, in `softIoc` and in ours. `$TACTUM_IOC_SEEDS`, as in
-//! `100..200`, asks for more than the usual few. Some seeds meet faults of `softIoc` itself: it
-//! reads uninitialised memory from a compress record, or never completes a write.
+//! `100..200`, asks for more than the usual few.
 
 use std::ops::Range;
 
@@ -120,7 +119,7 @@ fn is_harmless(kind: &str, field: &Field) -> bool {
         || (kind, name) == ("bo", "HIGH"))
 }
 
-fn target(dice: &mut Dice, cluster: &[(String, &(&str, Vec<Field>))]) -> String {
+fn target(dice: &mut Dice, cluster: &[(String, &(&str, Vec<Field>))], is_written: bool) -> String {
     let (name, (kind, fields)) = dice.pick(cluster);
     let is_common = |field: &&Field| {
         "A B HIHI RVAL SELN DISA PROC OVAL SEVR B1 VALA DO1 RES"
@@ -129,7 +128,13 @@ fn target(dice: &mut Dice, cluster: &[(String, &(&str, Vec<Field>))]) -> String 
     };
     let others: Vec<_> =
         fields.iter().filter(is_common).filter(|field| is_harmless(kind, field)).collect();
-    if dice.one_in(3) { format!("{name}.{}", dice.pick(&others).name) } else { name.clone() }
+    // When it writes into a compress record's ring, EPICS applies the offset to the source instead
+    // and copies whatever memory lies there.
+    if dice.one_in(3) || is_written && *kind == "compress" {
+        format!("{name}.{}", dice.pick(&others).name)
+    } else {
+        name.clone()
+    }
 }
 
 fn setting(
@@ -161,6 +166,8 @@ fn setting(
     }
     Some(match (name, kind) {
         ("CALC" | "OCAL", _) => dice.calculation(1),
+        // Some record types of EPICS ask whether it is 1, and others whether it is not 0.
+        ("UDF", _) => dice.word("0 1"),
         ("NOBT", _) => dice.word("0 1 2 3 9"),
         // Over a link, EPICS reads rubbish from a LIFO buffer of one element.
         ("NSAM", _) => dice.word("2 3 4"),
@@ -174,7 +181,7 @@ fn setting(
         (_, "INLINK" | "OUTLINK") => {
             format!(
                 "{} {} {}",
-                target(dice, cluster),
+                target(dice, cluster, kind == "OUTLINK"),
                 dice.word("NPP NPP PP"),
                 dice.word("NMS NMS MS MSS MSI")
             )
@@ -265,8 +272,9 @@ fn generate(dice: &mut Dice, types: &Types, clusters: usize) -> Random {
             } else {
                 String::new()
             };
-            let outputs = ["A", "B"]
-                .map(|output| format!("field(OUT{output},\"{} PP\")", target(dice, &cluster)));
+            let outputs = ["A", "B"].map(|output| {
+                format!("field(OUT{output},\"{} PP\")", target(dice, &cluster, true))
+            });
             let value = dice.word("0 1 2 3 4.5 6 -2 11");
             random.database += &format!(
                 "record(dfanout,{name}){{field(VAL,\"{value}\") {} field(FLNK,\"{next}\")}}\n",
@@ -283,7 +291,7 @@ fn random_databases_behave_as_in_softioc() {
         return;
     }
     let types = definitions();
-    for seed in seeds(1..3) {
+    for seed in seeds(0..3) {
         let mut dice = Dice(seed);
         let random = generate(&mut dice, &types, 20);
         let kept =
@@ -298,7 +306,9 @@ fn random_databases_behave_as_in_softioc() {
             for round in 0..ROUNDS {
                 for channel in [format!("round{round}.PROC"), dice.pick(&random.writable).clone()] {
                     let value = dice.word("0 1");
-                    pair.iocs.iter().for_each(|ioc| ioc.put(&channel, &value));
+                    // Without completion, which EPICS never reports if the write reaches a compress
+                    // record that is still gathering.
+                    pair.run("caput", &[channel, value]);
                     pair.await_rest(&random.activity);
                 }
                 pair.same("caget -g 11", &random.fields);

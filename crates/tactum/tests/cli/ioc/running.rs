@@ -1,14 +1,32 @@
 //! What `softIoc` does not have: threads, results, signals and blocks.
 
+use std::process::Command;
+
 use serde_json::Value;
 use tactum_testkit::epics::{Site, need_base};
-use tactum_testkit::{eventually, workspace};
+use tactum_testkit::{eventually, need_program, need_root, workspace};
 
 use super::pair::Ioc;
 use crate::support::{Place, list, run};
 
 fn example(name: &str) -> String {
     workspace().join("examples/epics").join(name).display().to_string()
+}
+
+/// Files for an IOC, whose own place comes into being only with it.
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    /// Returns its path.
+    fn write(&self, name: &str, text: &str) -> String {
+        let path = self.0.path().join(name);
+        std::fs::write(&path, text).unwrap();
+        path.display().to_string()
+    }
 }
 
 impl Ioc {
@@ -79,27 +97,115 @@ fn records_reach_a_loops_signals() {
 }
 
 #[test]
+fn a_real_output_follows_its_record_only_while_armed() {
+    if !need_base() {
+        return;
+    }
+    let folder = Folder::new();
+    let fan = folder.write("fan", "0");
+    let plant = folder.write(
+        "fan.yaml",
+        &format!(
+            "cycle: 10ms\nblocks:\n  db: {{ type: records, late_inputs: {{ sent: fan }}, outputs: [duty] }}\n\
+             devices:\n  fan: {{ type: sysfs, path: {fan}, input: db.duty, safe: 9 }}\n"
+        ),
+    );
+    let database = folder.write(
+        "fan.db",
+        r#"record(ao, duty) { field(DTYP, Signal) field(OUT, "@duty") field(VAL, 3) field(PINI, YES) }
+        record(ai, sent) { field(DTYP, Signal) field(INP, "@sent") field(SCAN, "I/O Intr") }"#,
+    );
+    let holds = |duty: &str| std::fs::read_to_string(&fan).unwrap().trim() == duty;
+    for (flag, duty) in [("-S", "9"), ("--arm", "5")] {
+        let ioc = Ioc::ours(&["-x", "x", flag, "--loop", &plant, "-d", &database]);
+        ioc.put("duty", "5");
+        ioc.await_value("sent", duty);
+        assert!(holds(duty));
+        ioc.end();
+        assert!(holds("9"));
+    }
+}
+
+#[test]
+fn subs_call_a_plugin_and_an_access_file_guards_them() {
+    if !(need_base() && need_program("cc")) {
+        return;
+    }
+    let folder = Folder::new();
+    let library = folder.write("libbacklash.so", "");
+    let mut cc = Command::new("cc");
+    cc.current_dir(workspace()).args(["-shared", "-fPIC", "-Iinclude", "-o", &library]);
+    run(cc.arg("examples/plugins/backlash.c")).expect_status(0);
+    let rules = folder.write(
+        "gear.acf",
+        r#"ASG(DEFAULT) { RULE(1, WRITE) }
+        ASG(GEAR) { INPA("$(KEY)") RULE(1, READ) RULE(1, WRITE) { CALC("A=1") } }"#,
+    );
+    let database = folder.write(
+        "gear.db",
+        r#"record(bo, key) { field(VAL, 0) field(PINI, YES) }
+        record(sub, gear) { field(ASG, GEAR) field(SNAM, backlash) info(block, "width: 2") field(FLNK, next) }
+        record(aSub, next) { field(SNAM, backlash) info(block, "width: 4") field(INPA, gear) }"#,
+    );
+    let ioc = Ioc::ours(&[
+        "-x", "x", "--plugin", &library, "-m", "KEY=key", "-a", &rules, "-d", &database,
+    ]);
+    assert!(ioc.site.run("caput", &["-c", "gear.A", "20"]).contains("Write access denied"));
+    ioc.put("key", "1");
+    eventually("the key has opened it", || {
+        ioc.put("gear.A", "8");
+        ioc.get("gear") == "7"
+    });
+    assert_eq!(ioc.get("next.VALA"), "5");
+    assert_no_allocation(&ioc.end());
+}
+
+#[test]
+fn each_scan_has_its_real_time_priority() {
+    if !(need_base() && need_root()) {
+        return;
+    }
+    let database = Folder::new();
+    let file = database.write(
+        "scans.db",
+        r#"record(calc, fast) { field(SCAN, 20ms) field(CALC, 1) }
+        record(calc, slow) { field(SCAN, 50ms) field(CALC, 2) }"#,
+    );
+    let flags = "-x x --priority 40 --scan 50ms:priority=30 -d".split(' ');
+    let ioc = Ioc::with_policy("fifo", &flags.chain([&*file]).collect::<Vec<_>>());
+    ioc.await_value("slow", "2");
+    let priorities = || {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", ioc.peer.child.id())).unwrap();
+        let of = |thread: std::fs::DirEntry| {
+            let status = std::fs::read_to_string(thread.path().join("stat")).ok()?;
+            status.rsplit_once(") ")?.1.split(' ').nth(37)?.parse::<u8>().ok()
+        };
+        let mut found: Vec<_> = threads.flatten().filter_map(of).filter(|it| *it > 0).collect();
+        found.sort();
+        found
+    };
+    eventually("the kernel has these priorities and no others", || priorities() == [29, 30, 40]);
+    assert!(list(&ioc.end()["runs"]).iter().all(|run| run["realtime"] == true));
+}
+
+#[test]
 fn links_reach_softioc_and_survive_its_restart() {
     if !need_base() {
         return;
     }
-    let (folder, site) = (tempfile::tempdir().unwrap(), Site::new());
-    let write = |name: &str, text: &str| {
-        std::fs::write(folder.path().join(name), text).unwrap();
-        folder.path().join(name).display().to_string()
-    };
-    let theirs = write(
+    let (folder, site) = (Folder::new(), Site::new());
+    let theirs = folder.write(
         "theirs.db",
         "record(ao, far) { field(HIGH, 5) field(HSV, MINOR) field(VAL, 1) field(PINI, YES) } record(calc, kicks) { field(CALC, \"VAL+1\") }",
     );
-    let ours = write(
+    let ours = folder.write(
         "ours.db",
         r#"record(ao, send) { field(OUT, "far CA") field(FLNK, "kicks.PROC CA") }
         record(calcout, follow) { field(INPA, "far CP MS") field(CALC, "A*2") }
         record(aSub, scaled) { field(SNAM, gain) info(block, "gain: 3") field(NOA, 2) field(NOVA, 2) field(INPA, [1, 2]) field(PINI, YES) }"#,
     );
     let script =
-        write("st.cmd", &format!("epicsEnvSet EPICS_CA_ADDR_LIST 127.0.0.1:{}", site.port));
+        folder.write("st.cmd", &format!("epicsEnvSet EPICS_CA_ADDR_LIST 127.0.0.1:{}", site.port));
     let mut peer = site.soft_ioc(&["-d", &theirs]);
     let ioc = Ioc::ours(&["-x", "x", "-d", &ours, &script]);
     assert_eq!(ioc.get("scaled.VALA"), "2 3 6");
