@@ -107,7 +107,7 @@ fn a_real_output_follows_its_record_only_while_armed() {
         "fan.yaml",
         &format!(
             "cycle: 10ms\nblocks:\n  db: {{ type: records, late_inputs: {{ sent: fan }}, outputs: [duty] }}\n\
-             devices:\n  fan: {{ type: sysfs, path: {fan}, input: db.duty, safe: 9 }}\n"
+             devices:\n  fan: {{ type: sysfs, path: {fan}, input: {{ from: db.duty, scale: 1 }}, safe: 9 }}\n"
         ),
     );
     let database = folder.write(
