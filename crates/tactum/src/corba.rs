@@ -12,7 +12,7 @@
 //! server implements, and `AxisSkeleton`, which wraps a servant for an [`Adapter`]:
 //!
 //! ```no_run
-//! # include!("../examples/corba/axis.rs");
+//! # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/corba/axis.rs"));
 //! use tactum::corba::{Interface, Options};
 //!
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
