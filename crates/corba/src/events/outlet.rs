@@ -230,13 +230,15 @@ impl Outlet {
         Ok(())
     }
 
-    /// No event is sent twice: one that may have arrived counts as lost.
+    /// No event is sent twice: it may have arrived, or be the very one that the consumer chokes on.
     #[cold]
     fn recover(&mut self, cause: Break, lane: &mut Surroundings) {
         self.inbox.reset(0);
         match (self.flight, &cause) {
             (Flight::None, _) => {}
-            (Flight::Unanswered, Break::Abrupt) => self.land(lane, |tally| &tally.lost),
+            (Flight::Unanswered | Flight::Sending(1..), Break::Abrupt) => {
+                self.land(lane, |tally| &tally.lost)
+            }
             _ => self.flight = Flight::Sending(0),
         }
         if let Break::Forward(ior) = cause {

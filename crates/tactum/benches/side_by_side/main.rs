@@ -7,6 +7,8 @@ mod bare;
 mod channel_access;
 mod control;
 mod corba;
+
+mod events;
 #[path = "../../tests/cli/namespace.rs"]
 mod namespace;
 mod pins;
@@ -40,6 +42,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("powerlink-boot", powerlink::boot),
     ("powerlink-growth", powerlink::growth),
     ("powerlink-memory", powerlink::memory),
+    ("corba-events", events::cost),
     ("timer-waits", timer::waits),
     ("timer-spin", timer::spin),
     ("timer-memory", timer::memory),

@@ -5,6 +5,7 @@ mod causes;
 mod channel_access;
 mod control;
 mod convert;
+mod events;
 mod guest;
 mod host_setup;
 mod ioc;

@@ -97,7 +97,9 @@ impl Plan {
         let (parameters, mut found) = (setup.parameters(), Diagnostics::default());
         let (mut takes, mut taken, mut types) = (Vec::new(), Vec::new(), Vec::new());
         for entry in parameters.node("take").map(|it| it.entries(&mut found)).unwrap_or_default() {
-            let Some((kind, source, len)) = read_take(entry, &mut found) else { continue };
+            // A stand-in, so that the mistake is reported rather than the uses of a missing signal.
+            let stand_in = (Some(kind::FIRST_FREE), 0, 1);
+            let (kind, source, len) = read_take(entry, &mut found).unwrap_or(stand_in);
             takes.push(setup.output(&entry.key, Shape::numbers(len)));
             taken.push((kind.map_or(Header::OF_COS, |kind| Header::new(kind, source)), len));
             types.push(kind);
@@ -107,9 +109,12 @@ impl Plan {
 
         let (mut sends, mut sent) = (Vec::new(), Vec::new());
         for wire in setup.wires("send") {
-            let kind = event_type(wire.name()).map_err(|(cause, fix)| wire.problem(cause, fix))?;
+            let kind = event_type(wire.name()).unwrap_or_else(|(cause, fix)| {
+                setup.clash(wire.problem(cause, fix));
+                Some(0)
+            });
             if !setup.has_safe(&wire) {
-                let fix = "write `{ from: SIGNAL, safe: 0 }`, or `safe: hold` to send nothing unless armed";
+                let fix = "write `{ from: SIGNAL, safe: 0 }`, or `safe: hold` to keep the last one";
                 setup.clash(wire.problem("this event has no safe value", fix));
             }
             let name = format!("type_{}", kind.map_or(COS.into(), |kind| kind.to_string()));
@@ -123,16 +128,17 @@ impl Plan {
         let dialect = if types.contains(&None) { Dialect::Cos } else { Dialect::RealTime };
         if dialect == Dialect::Cos && types.len() > 1 {
             let cause = "CosEvent has no types, so a device sends or takes just one `any`";
-            return Err(Problem::new(
+            setup.clash(Problem::new(
                 cause,
                 "use a device and a channel for each, or number the types",
             ));
         } else if takes.len() > MOST_TAKEN {
             let cause = format!("a device takes at most {MOST_TAKEN} signals");
-            return Err(Problem::new(cause, "use arrays, or a second device").at("take"));
+            setup.clash(Problem::new(cause, "use arrays, or a second device").at("take"));
         }
         let channel = parameters.text("channel").trim();
-        if check_channel(channel)? && listen.is_none() && !takes.is_empty() {
+        let is_remote = check_channel(channel).map_err(|problem| setup.clash(problem));
+        if is_remote == Ok(true) && listen.is_none() && !takes.is_empty() {
             let cause = "a channel on another host cannot reach the loop on loopback";
             setup.warn(Problem::new(cause, "add `listen: 0.0.0.0:0`").at("channel"));
         }

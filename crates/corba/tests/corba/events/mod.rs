@@ -112,6 +112,19 @@ fn events_of_any_size_pass_in_order_between_all_dialects_and_transports() {
 }
 
 #[test]
+fn an_event_that_is_too_large_for_a_consumer_costs_only_itself() {
+    let (running, object) = channel(Settings::default());
+    let mut config = Config::loopback();
+    config.limits.message = 1024;
+    let listener = Listener::with(config, &object, Cos, EVERYTHING);
+    let (supplier, mut large) = (Supplier::connect(&object, Cos, &[]).unwrap(), numbered(0));
+    large.set_any(&Any::new(&vec![0_u8; 3 << 20]).unwrap());
+    supplier.push(&large).unwrap();
+    supplier.push(&numbered(1)).unwrap();
+    assert_eq!((listener.await_numbers(1), running.channel.counts().lost), (vec![1], 1));
+}
+
+#[test]
 fn a_full_queue_drops_by_its_rule_and_counts() {
     for (overflow, kept) in
         [(Overflow::DropOldest, [0, 7, 8, 9]), (Overflow::DropNewest, [0, 1, 2, 3])]
