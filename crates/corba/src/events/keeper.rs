@@ -18,7 +18,7 @@ const ROUND: Duration = Duration::from_secs(1);
 /// Between two attempts to connect to a consumer.
 const PAUSE: Duration = Duration::from_millis(100);
 const CONNECTING: Duration = Duration::from_secs(2);
-const FAREWELL: Duration = Duration::from_millis(500);
+const FAREWELL: Duration = Duration::from_secs(2);
 /// A queue that keeps overflowing is reported this often.
 const REMINDER: Nanos = Nanos::from_secs(10);
 

@@ -8,12 +8,9 @@ use crate::support::{Scores, TACTUM, figure, json, median, output, scratch, tact
 
 const ROUNDS: usize = 5;
 const FLAGS: &str = "--size 1024 --cycle 250us --duration 500ms --cpu 1 --wait sleep --trace off";
-/// omniEvents delivers in cycles, of 100 ms unless it is tuned. The best of these counts.
-const TUNINGS: [(&str, &str); 3] = [
-    ("1", "taskset -c 0"),
-    ("10000", "taskset -c 0 chrt -f 80"),
-    ("30000", "taskset -c 0 chrt -f 80"),
-];
+/// omniEvents delivers in cycles, of 100 ms unless it is tuned. The better of these counts.
+/// With a shorter cycle at real-time priority it starves its own threads.
+const TUNINGS: [(&str, &str); 2] = [("1", "taskset -c 0"), ("30000", "taskset -c 0 chrt -f 80")];
 
 fn ours(arguments: &str, series: &str) -> Result<f64, String> {
     Ok(figure(&tactum_run(&format!("orb {arguments} {FLAGS}"))?["series"][series]["p50_ns"]))
@@ -40,7 +37,7 @@ pub fn cost(scores: &mut Scores) -> Result<(), String> {
         for tuning in TUNINGS {
             medians.push(omnievents(tuning)?);
         }
-        println!("  a call, our two interfaces, and omniEvents three times, ns: {medians:?}");
+        println!("  a call, our two interfaces, and omniEvents twice, ns: {medians:?}");
         rounds.push(medians);
     }
     let overall = |index: usize| median(rounds.iter().map(|round| round[index]));

@@ -97,19 +97,22 @@ impl Plant {
         Self { torques, supplier, _consumer: consumer.unwrap(), _server: server }
     }
 
-    fn demand(&self, url: &str, speed: i32) {
+    /// It is repeated, since a stall can cost the loop its connection and with it the speed.
+    fn demand(&self, url: &str, speed: i32, torque: f64) {
         let mut event = Event::new(Header::new(20, 7));
         event.set_any(&Any::new(&speed).unwrap());
-        eventually("the loop takes the speed", || {
+        eventually("the loop answers the speed with the torque", || {
             self.supplier.push(&event).unwrap();
-            get(url, "bus.speed") == Some(speed.into())
+            get(url, "bus.speed") == Some(speed.into()) && self.torque() == Some(torque)
         });
     }
 
-    fn await_torque(&self, torque: f64) {
-        eventually(&format!("the torque is {torque}"), || {
-            self.torques.lock().unwrap().last() == Some(&torque)
-        });
+    fn torque(&self) -> Option<f64> {
+        self.torques.lock().unwrap().last().copied()
+    }
+
+    fn await_safe_value(&self) {
+        eventually("the torque is safe", || self.torque() == Some(0.0));
     }
 }
 
@@ -133,28 +136,25 @@ fn a_loop_obeys_arm_outlives_its_channel_and_leaves_the_safe_value() {
     };
     await_loss();
     let (plant, channel) = join();
-    plant.demand(&url, 4);
-    plant.await_torque(0.0);
+    plant.demand(&url, 4, 0.0);
     assert!(plant.torques.lock().unwrap().iter().all(|torque| *torque == 0.0));
     place.run("loop arm").expect_status(0);
-    plant.await_torque(8.0);
+    plant.demand(&url, 4, 8.0);
 
     signal(&channel.process, "STOP");
     await_loss();
     drop((channel, plant));
     let (plant, _channel) = join();
-    plant.demand(&url, 5);
-    plant.await_torque(10.0);
+    plant.demand(&url, 5, 10.0);
     signal(&running, "TERM");
     assert!(running.child.wait().unwrap().success());
-    plant.await_torque(0.0);
+    plant.await_safe_value();
     assert_eq!(number(&place.stored("result")["runs"][0]["counters"]["allocations"]), 0);
 
     let (running, url) = start_loop(&place, "--arm");
-    plant.demand(&url, 6);
-    plant.await_torque(12.0);
+    plant.demand(&url, 6, 12.0);
     signal(&running, "KILL");
-    plant.await_torque(0.0);
+    plant.await_safe_value();
 }
 
 #[test]
