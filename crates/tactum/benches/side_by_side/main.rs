@@ -7,7 +7,6 @@ mod bare;
 mod channel_access;
 mod control;
 mod corba;
-
 mod events;
 #[path = "../../tests/cli/namespace.rs"]
 mod namespace;
