@@ -103,3 +103,13 @@ fn any_query_and_body_gets_an_answer() {
         }
     });
 }
+
+#[test]
+fn a_number_of_seventeen_digits_keeps_every_bit() {
+    let served = Served::new(0);
+    for step in 1..40 {
+        let number = f64::from(step).sqrt();
+        let answer = served.write(&format!(r#"{{"drive.kp": {number:?}}}"#));
+        assert!(answer.body.contains(&format!("{number:?}")), "{number:?}: {}", answer.body);
+    }
+}
