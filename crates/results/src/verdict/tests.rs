@@ -177,3 +177,12 @@ fn a_study_speaks_of_its_tests_and_of_the_search_with_each_wait() {
     assert_eq!(result.verdict, Verdict::Fail);
     assert!(result.summary.headline.ends_with("missed (load idle, spin wait)."));
 }
+
+#[test]
+fn a_run_in_virtual_time_proves_nothing() {
+    let simulated = vec!["time".into()];
+    let run = Run { cycles: 1_000, duration_ns: Some(1), simulated, ..Run::default() };
+    let summary = concluded(vec![run]).summary;
+    assert!(summary.headline.starts_with("Simulated 1,000 cycles"), "{}", summary.headline);
+    assert!(summary.proof.is_empty() && summary.advice.is_empty());
+}

@@ -18,6 +18,10 @@ fn extent(runs: &[&Run]) -> String {
     }
 }
 
+fn is_untimed(run: &Run) -> bool {
+    run.series.is_empty() && run.simulated.iter().any(|what| what == "time")
+}
+
 pub(super) fn headline(result: &ResultFile, holds: &[Hold]) -> String {
     let cycles = extent(&Vec::from_iter(result.measured_runs()));
     let proviso = proviso(result);
@@ -54,6 +58,9 @@ pub(super) fn headline(result: &ResultFile, holds: &[Hold]) -> String {
         }
         _ if !holds.is_empty() => "No cycle of up to a second can be shown to hold.".into(),
         _ if result.measured_runs().next().is_none() => "Nothing was measured.".into(),
+        _ if result.measured_runs().all(is_untimed) => {
+            format!("Simulated {cycles} in virtual time, which says nothing about timing.")
+        }
         _ => format!("Measured {cycles}{proviso}."),
     }
 }
@@ -203,8 +210,10 @@ pub(super) fn proof(result: &ResultFile, holds: &[Hold]) -> String {
             counted(trial.deadlines, "deadline")
         );
     }
-    let Some(run) =
-        result.measured_runs().filter(|run| run.cycles > 0).min_by_key(|run| run.cycles)
+    let Some(run) = result
+        .measured_runs()
+        .filter(|run| run.cycles > 0 && !is_untimed(run))
+        .min_by_key(|run| run.cycles)
     else {
         return String::new();
     };
@@ -253,7 +262,7 @@ pub(super) fn advice(result: &ResultFile) -> Vec<String> {
             sentences(&format!("{}: {}\n{}", finding.title, finding.found, finding.fix))
         }));
     }
-    let own = result.measured_runs().filter(|run| !run.is_capture());
+    let own = result.measured_runs().filter(|run| !run.is_capture() && !is_untimed(run));
     let longest = own.filter_map(|run| run.duration_ns).max();
     if result.verdict != Verdict::Fail
         && longest.is_some_and(|longest| Nanos(longest) < Nanos::from_secs(1_800))
