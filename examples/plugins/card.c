@@ -30,6 +30,12 @@ static int open_card(tactum_call *call) {
     card *self = call->state;
     self->output = open(call->options, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
     if (self->output < 0) return fail(call);
+    /* Like most cards it serves one process. A loop that hangs is then killed, to free it. */
+    if (fcntl(self->output, F_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0) {
+        int code = fail(call);
+        close(self->output);
+        return code;
+    }
     if (!call->paces) return 0;
 
     int64_t period = (int64_t)(call->period * 1e9 + 0.5);

@@ -111,7 +111,8 @@ impl Wakeup {
     }
 
     /// Runs a cycle as soon as `wake` returns. `response` is measured from `timestamp`, and `lost`
-    /// is how many cycles the device dropped since the last one.
+    /// is how many cycles the device dropped since the last one. A device that has no timestamps
+    /// gives [`now`](Self::now), and the result then claims no lateness.
     pub fn begin_cycle(&mut self, timestamp: Instant, lost: u64) {
         self.begun = Some((timestamp, lost));
     }

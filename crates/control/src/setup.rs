@@ -31,6 +31,8 @@ pub struct Wire {
     pub(crate) input: Input,
     /// The whole signal that it reads, unless it is a number or a list.
     pub(crate) signal: Option<usize>,
+    /// All that it reads.
+    pub(crate) sources: Vec<usize>,
     pub(crate) literal: bool,
     pub(crate) safe: Option<Safe>,
     pub(crate) scale: Option<f64>,
@@ -135,7 +137,8 @@ impl<'a> Setup<'a> {
     }
 
     /// States the safe value of whatever this output drives directly, unless the file does. A file may
-    /// not put a number in place of [`Safe::Follow`].
+    /// not put a number in place of [`Safe::Follow`], and must state one for what is driven through
+    /// further blocks.
     pub fn safe(&mut self, output: Output, safe: Safe) {
         if let Some(signal) = self.signal_of(output) {
             self.layout.signals[signal].safe = Some(safe);
@@ -167,9 +170,8 @@ impl<'a> Setup<'a> {
             self.clash(wire.problem(cause, fix));
         }
         let given = wire.safe.clone().or_else(|| self.part.safe.clone());
-        self.links
-            .driven
-            .push(Driven { place: wire.place.clone(), has_given_safe: given.is_some() });
+        let (place, sources) = (wire.place.clone(), wire.sources.clone());
+        self.links.driven.push(Driven { place, sources, has_own_safe: wire.safe.is_some() });
         let safe = given.unwrap_or(usual);
         let to = self.output(name, shape);
         let signals = (wire.signal, self.links.outputs[self.links.outputs.len() - 1]);

@@ -216,6 +216,9 @@ impl Layout {
         let signals = self.signals.iter().chain(earlier).filter(|signal| !signal.guessed);
         let fix = if self.unknown > SUGGESTIONS {
             "check its name".into()
+        } else if name.starts_with(['-', '!']) || name.contains(['+', '*', '/', '(', ' ']) {
+            // The nearest name would drop the sign.
+            "an input takes no formula; work it out in an `expression` or `gain` block".into()
         } else {
             let related = signals.filter(|signal| owner.is_none() || signal.part == owner);
             let mut names: Vec<_> = related.map(|signal| signal.name.as_str()).collect();

@@ -92,7 +92,7 @@ impl Assembly {
                     let fix = "look for a loop that makes an array longer each time round";
                     found.push(parts[0].place.error("the sizes of the signals do not settle", fix));
                 }
-                links.iter_mut().for_each(|links| safe::settle(&layout, links, found));
+                safe::settle(&parts, &layout, &mut links, found);
                 layout.forget_earlier_passes();
                 return Self { parts, layout, links, built };
             }

@@ -132,6 +132,7 @@ impl Part {
         for entry in entries.iter().filter(|entry| !known.contains(&&*entry.key)).take(20) {
             let listed = format!("`{}` takes {}", schema.name, known[..own_keys].join(", "));
             let Diagnostic { cause, fix, .. } = entry.unknown(known.iter().copied(), &listed);
+            let fix = trap(&schema.name, &entry.key).map_or(fix, Into::into);
             found.push(entry.key_place.error(cause, fix));
             misspelt.extend(closest(&entry.key, known.iter().copied()));
         }
@@ -186,6 +187,18 @@ impl Part {
             let place = self.place_of(details.key.as_deref(), details.stretch);
             place.error(format!("`{}`: {}", self.name, details.cause), details.fix)
         })
+    }
+}
+
+/// The fix for an unknown key where the nearest one would mislead.
+fn trap(type_name: &str, key: &str) -> Option<&'static str> {
+    match (type_name, key.to_ascii_lowercase().as_str()) {
+        ("pid", "ti" | "tn") => Some("give `ki`, which is kp divided by the integral time"),
+        ("pid", "td" | "tv") => Some("give `kd`, which is kp times the derivative time"),
+        _ if key.starts_with(|c: char| c.is_ascii_digit()) => {
+            Some("write a decimal mark as a point, and a list in `[ ]`")
+        }
+        _ => None,
     }
 }
 

@@ -2,41 +2,86 @@
 
 use tactum_config::{Diagnostics, Place};
 
-use super::{Layout, Links};
+use super::{Layout, Links, Part};
 use crate::{Safe, Shape};
 
 /// What the file says of one gate.
 pub struct Driven {
     pub place: Place,
-    pub has_given_safe: bool,
+    /// The signals that its wire names.
+    pub sources: Vec<usize>,
+    pub has_own_safe: bool,
 }
 
 /// Not while the parts are built, since in a closed loop a device may come before its block.
-pub fn settle(layout: &Layout, links: &mut Links, found: &mut Diagnostics) {
-    for (gate, Driven { place, has_given_safe }) in links.gates.iter_mut().zip(&links.driven) {
-        let feeder = gate.signals.0.map(|signal| &layout.signals[signal]);
-        let scale = gate.scale.unwrap_or(1.0);
-        match (feeder.and_then(|it| Some((&it.name, it.safe.as_ref()?))), &gate.safe) {
-            (Some((name, Safe::Follow(_))), Safe::Value(_) | Safe::Values(_))
-                if *has_given_safe =>
-            {
-                let cause = format!("no fixed number is safe for `{name}`: going there is a move");
-                found.push(
-                    place.error(cause, "remove `safe` for this output, or write `safe: hold`"),
-                );
+pub fn settle(parts: &[Part], layout: &Layout, links: &mut [Links], found: &mut Diagnostics) {
+    let origins = origins(parts, layout, links);
+    for (part, links) in parts.iter().zip(links).filter(|(_, links)| !links.tainted) {
+        // One `safe` for a whole bus must not replace the quick stop of a drive on it.
+        let is_for_one = part.safe.is_some() && links.gates.len() == 1;
+        for (gate, Driven { place, sources, has_own_safe }) in
+            links.gates.iter_mut().zip(&links.driven)
+        {
+            let is_given = *has_own_safe || is_for_one;
+            let origin = sources.iter().find_map(|&signal| origins[signal]);
+            if let Some(origin) = origin {
+                let signal = &layout.signals[origin];
+                let (name, is_direct) = (&signal.name, gate.signals.0 == Some(origin));
+                let is_a_move = matches!(signal.safe, Some(Safe::Follow(_)))
+                    && gate.safe != Safe::Hold
+                    && gate.to.shape() != Shape::FLAG;
+                let moves = format!("no fixed number is safe for `{name}`: going there is a move");
+                match (&signal.safe, is_direct, is_given) {
+                    (Some(stated), true, false) => gate.safe = scaled(stated, gate.scale),
+                    (_, false, false) => found.push(place.error(
+                        format!("the safe value of `{name}` does not reach this output through a block or a list"),
+                        "wire it straight, with a `scale` if need be; or write `{ from: SIGNAL, safe: … }` with `hold` or a number",
+                    )),
+                    (_, true, true) if is_a_move => found.push(
+                        place.error(moves, "remove `safe` for this output, or write `safe: hold`"),
+                    ),
+                    (_, false, true) if is_a_move => found.push(
+                        place.warning(moves, "if this output is a position, write `safe: hold`"),
+                    ),
+                    _ => {}
+                }
             }
-            (Some((_, Safe::Value(value))), _) if !has_given_safe => {
-                gate.safe = Safe::Value(value * scale)
+            if let Err(cause) = fits(&gate.safe, gate.to.shape()) {
+                found.push(place.error(cause, "change `safe`"));
             }
-            (Some((_, Safe::Values(values))), _) if !has_given_safe => {
-                gate.safe = Safe::Values(values.iter().map(|value| value * scale).collect());
-            }
-            (Some((_, stated)), _) if !has_given_safe => gate.safe = stated.clone(),
-            _ => {}
         }
-        if let Some(cause) = fits(&gate.safe, gate.to.shape()).err().filter(|_| !links.tainted) {
-            found.push(place.error(cause, "change `safe`"));
+    }
+}
+
+/// For each signal, one with a stated safe value that it is, or is computed from by blocks.
+fn origins(parts: &[Part], layout: &Layout, links: &[Links]) -> Vec<Option<usize>> {
+    let signals = layout.signals.iter().enumerate();
+    let mut origins: Vec<_> =
+        signals.map(|(index, signal)| signal.safe.as_ref().map(|_| index)).collect();
+    let mut readers = vec![Vec::new(); origins.len()];
+    for (block, links) in links.iter().enumerate().filter(|(part, _)| parts[*part].is_block()) {
+        links.reads.iter().for_each(|read| readers[read.signal].push(block));
+    }
+    let mut pending: Vec<_> = origins.iter().flatten().copied().collect();
+    // Last, so that they spread first: they are the ones for which a number is dangerous.
+    pending.sort_by_key(|&signal| matches!(layout.signals[signal].safe, Some(Safe::Follow(_))));
+    while let Some(signal) = pending.pop() {
+        for &output in readers[signal].iter().flat_map(|&block| &links[block].outputs) {
+            if origins[output].is_none() {
+                origins[output] = origins[signal];
+                pending.push(output);
+            }
         }
+    }
+    origins
+}
+
+fn scaled(safe: &Safe, scale: Option<f64>) -> Safe {
+    let scale = scale.unwrap_or(1.0);
+    match safe {
+        Safe::Value(value) => Safe::Value(value * scale),
+        Safe::Values(values) => Safe::Values(values.iter().map(|value| value * scale).collect()),
+        Safe::Hold | Safe::Follow(_) => safe.clone(),
     }
 }
 

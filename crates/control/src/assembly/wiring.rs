@@ -52,7 +52,10 @@ pub fn read(
             let fields = node.fields(&["from", "safe", "scale"], found);
             from = found.keep(fields.require("from"))?;
             safe = fields.get("safe").and_then(|node| found.keep(read_safe(node)));
-            let factor = |node| Parameter::number("scale", "").read(node).map(|s| s.numbers[0]);
+            let factor = |node: &Node| match Parameter::number("scale", "").read(node)?.numbers[0] {
+                0.0 => Err(node.mismatch("other than zero", "give the device's counts per unit")),
+                factor => Ok(factor),
+            };
             scale = fields.get("scale").and_then(|node| found.keep(factor(node)));
         }
         let terms = found.keep(terms(from))?;
@@ -140,7 +143,9 @@ impl Given {
         }
         let Self { port, name, place, safe, scale, .. } = self;
         let (name, place, safe) = (name.clone(), place.clone(), safe.clone());
-        Wire { port: *port, name, place, input, signal, literal: constant, safe, scale: *scale }
+        let sources = sources.iter().filter_map(|source| source.signal).collect();
+        let (port, scale) = (*port, *scale);
+        Wire { port, name, place, input, signal, sources, literal: constant, safe, scale }
     }
 }
 
@@ -169,6 +174,10 @@ fn gather(sources: &[Source], layout: &mut Layout, links: &mut Links) -> Input {
     let scalar_type = if alike { first } else { ScalarType::F64 };
     let len = sources.iter().map(|source| source.input.len()).sum();
     let whole = layout.allocate(Shape { scalar_type, len });
+    if whole.len() < len {
+        // It is too large, which the layout reports.
+        return whole;
+    }
     let mut at = whole.at;
     for Source { input, .. } in sources {
         links.gathers.push((*input, Output(Input { at, len: input.len, scalar_type })));

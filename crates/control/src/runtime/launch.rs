@@ -84,6 +84,7 @@ impl Panel {
         let reporters = self.current_log().reporters(plan.threads.len(), &self.shared);
         let (mut runners, mut snapshots) = (Vec::new(), Vec::new());
         outboxes.clear();
+        *lock(&self.disabled) = None;
         lock(&self.counters).clear();
         for (index, (thread, reporter)) in plan.threads.iter().zip(reporters).enumerate() {
             let open = self.open_devices(index, &built, &signals, launch)?;

@@ -24,6 +24,8 @@ struct Guarded {
     has_passed: bool,
     /// The states in which every block that feeds it runs. Empty for all of them.
     states: Vec<usize>,
+    /// In the present state. A block of another thread may not have learnt of that yet.
+    rests: bool,
 }
 
 impl Devices {
@@ -35,7 +37,7 @@ impl Devices {
         let guard = |gate: &Gate| {
             let feeder = gate.signals.0.and_then(|signal| plan.layout.signals[signal].part);
             let states = feeder.map(|part| plan.states.of_part[part].clone()).unwrap_or_default();
-            Guarded { gate: gate.clone(), has_passed: false, states }
+            Guarded { gate: gate.clone(), has_passed: false, states, rests: false }
         };
         Self {
             open,
@@ -56,7 +58,8 @@ impl Devices {
     /// An output whose block does not run in this state is safe without that being a fault.
     pub fn enter(&mut self, state: usize) {
         for guarded in &mut self.gates {
-            guarded.has_passed &= guarded.states.is_empty() || guarded.states.contains(&state);
+            guarded.rests = !guarded.states.is_empty() && !guarded.states.contains(&state);
+            guarded.has_passed &= !guarded.rests;
         }
     }
 
@@ -86,8 +89,8 @@ impl Devices {
                 return false;
             }
         }
-        for Guarded { gate, has_passed, .. } in &mut self.gates {
-            if gate.pass(signals) {
+        for Guarded { gate, has_passed, rests, .. } in &mut self.gates {
+            if !*rests && gate.pass(signals) {
                 *has_passed = true;
             } else if !(*has_passed && self.on_invalid == OnInvalid::Hold) {
                 gate.close(signals);

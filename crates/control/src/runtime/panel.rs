@@ -36,6 +36,8 @@ pub struct Panel {
     pub(super) counters: Arc<Mutex<Vec<(usize, String, u64)>>>,
     /// Where changed parameters are kept.
     pub(super) store: Option<PathBuf>,
+    /// Why the present run may not be armed again.
+    pub(super) disabled: Mutex<Option<&'static str>>,
 }
 
 /// Counts over all runs so far.
@@ -70,6 +72,7 @@ impl Panel {
             log: Mutex::default(),
             counters: Arc::default(),
             store: None,
+            disabled: Mutex::default(),
         }
     }
 
@@ -101,8 +104,9 @@ impl Panel {
         self.shared.status().is(Status::FAULT).then(|| self.current_log().fault.clone())
     }
 
-    /// Latches a fault from outside the cycle.
-    pub fn raise(&self, reason: &'static str) {
+    /// Latches a fault from outside the cycle, which cannot be acknowledged in this run.
+    pub fn disable(&self, reason: &'static str) {
+        *lock(&self.disabled) = Some(reason);
         let commands = Commands { fault: Some(reason), ..Commands::default() };
         let order = Order::with_commands(commands);
         orders::deliver(&mut lock(&self.outboxes), vec![(0, order)], self.patience());

@@ -246,6 +246,8 @@ impl Runner {
                 self.memory.entered = self.reporter.at;
             }
             self.cycle.acknowledged |= status.acknowledgements() != seen.acknowledgements();
+        } else {
+            self.pulse.iter().for_each(Pulse::begin);
         }
         self.cycle.mode = mode;
         let cells = &mut self.signals.cells;

@@ -164,6 +164,11 @@ impl Panel {
     }
 
     fn permit(&self, commands: Commands) -> Result<(), Refused> {
+        if let Some(reason) = *lock(&self.disabled)
+            && (commands.acknowledge || commands.arm == Some(true))
+        {
+            return Err(refused(reason, "stop the loop, and start it again"));
+        }
         let status = self.shared.status();
         let moves = commands.arm == Some(true) || commands.state.is_some();
         if moves && status.is(Status::FAULT) && !commands.acknowledge {

@@ -3,8 +3,10 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::thread::ScopedJoinHandle;
 
 use tactum_sys::mapping::SharedWords;
 
@@ -15,7 +17,9 @@ use crate::{DevicePlan, Input, Opening, Problem, Safe, Signals, Value};
 
 /// The words of a cache line. The alarm has the first, and each thread one of the next.
 const LINE: usize = 8;
+/// It has a bit for each thread that has hung.
 const ALARM: usize = 0;
+const BEGUN: u64 = u64::MAX - 1;
 const ENDED: u64 = u64::MAX;
 
 #[derive(Clone)]
@@ -24,6 +28,7 @@ pub struct Watch(Arc<SharedWords>);
 /// A real-time thread's side of the watch.
 pub(super) struct Pulse {
     words: Arc<SharedWords>,
+    thread: usize,
     at: usize,
     beats: u64,
     moving: Vec<Moving>,
@@ -79,24 +84,29 @@ impl Watch {
         self.0.share()
     }
 
-    /// A count that grows while the thread runs, from 0 before it has begun. `None` once it has
-    /// made its outputs safe and ended.
+    /// A number that changes while the thread runs, and is 0 before it has begun. `None` once it
+    /// has made its outputs safe and ended.
     pub fn beats(&self, thread: usize) -> Option<u64> {
         Some(self.0[LINE * (1 + thread)].load(Acquire)).filter(|beats| *beats != ENDED)
     }
 
-    /// Latches a fault in the loop as soon as any of its threads runs again.
-    pub fn raise_alarm(&self) {
-        self.0[ALARM].store(1, Release);
+    /// Latches a fault in every cycle of every thread, until the one that hangs has run again.
+    pub fn raise_alarm(&self, thread: usize) {
+        self.0[ALARM].fetch_or(1 << thread, Release);
     }
 
     pub(super) fn pulse(&self, plan: &Loop, thread: usize) -> Pulse {
         let moving = moving(plan).into_iter().filter(|it| it.thread == thread).collect();
-        Pulse { words: Arc::clone(&self.0), at: LINE * (1 + thread), beats: 0, moving }
+        Pulse { words: Arc::clone(&self.0), thread, at: LINE * (1 + thread), beats: 0, moving }
     }
 }
 
 impl Pulse {
+    /// The first cycle may drive outputs, and then hang.
+    pub fn begin(&self) {
+        self.words[self.at].store(BEGUN, Release);
+    }
+
     #[inline]
     pub fn beat(&mut self, signals: &Signals) {
         for Moving { element, at, .. } in &self.moving {
@@ -111,7 +121,8 @@ impl Pulse {
 
     #[inline]
     pub fn take_alarm(&self) -> bool {
-        self.words[ALARM].load(Relaxed) != 0 && self.words[ALARM].swap(0, AcqRel) != 0
+        let alarm = &self.words[ALARM];
+        alarm.load(Relaxed) != 0 && alarm.fetch_and(!(1 << self.thread), AcqRel) != 0
     }
 
     pub fn end(&self) {
@@ -122,8 +133,14 @@ impl Pulse {
 /// The real outputs of a loop, as the supervisor holds them.
 pub struct Rescue<'a> {
     plan: &'a Loop,
-    devices: Vec<(usize, Arc<dyn DevicePlan>, Vec<OwnedFd>)>,
+    devices: Vec<Lent>,
 }
+
+/// A device with its part, and the descriptors that it has lent.
+type Lent = (usize, Arc<dyn DevicePlan>, Vec<OwnedFd>);
+
+/// Small, since the supervisor's memory is locked.
+const RESCUE_STACK: usize = 512 << 10;
 
 impl<'a> Rescue<'a> {
     pub fn new(plan: &'a Loop) -> Result<Self, Problem> {
@@ -154,12 +171,25 @@ impl<'a> Rescue<'a> {
             }
         }
         real_gates(self.plan).for_each(|(_, gate)| gate.close(&mut safe));
-        let failures = self.devices.iter().filter_map(|(part, device, lent)| {
-            let part = &self.plan.parts[*part];
-            let period = self.plan.threads[part.thread].period;
-            let opening = Opening { period, paces: false, virtual_time: false };
-            Some((&*part.name, device.make_safe(&opening, &safe, lent).err()?))
+        let rescue = |(part, device, lent): &Lent| {
+            let period = self.plan.threads[self.plan.parts[*part].thread].period;
+            let (opening, safe) = (Opening { period, paces: false, virtual_time: false }, &safe);
+            catch_unwind(AssertUnwindSafe(|| device.make_safe(&opening, safe, lent)))
+                .unwrap_or_else(|_| Err(Problem::new("it panicked", "make the plant safe by hand")))
+        };
+        // All at once, so that a device that blocks, or waits for a network, delays no other.
+        let outcomes = std::thread::scope(|scope| {
+            let start = |device| {
+                let thread = std::thread::Builder::new().stack_size(RESCUE_STACK);
+                thread.spawn_scoped(scope, move || rescue(device)).ok()
+            };
+            let threads: Vec<_> = self.devices.iter().map(start).collect();
+            let finish = |(thread, device): (Option<ScopedJoinHandle<'_, _>>, _)| {
+                thread.and_then(|thread| thread.join().ok()).unwrap_or_else(|| rescue(device))
+            };
+            threads.into_iter().zip(&self.devices).map(finish).collect::<Vec<_>>()
         });
-        failures.collect()
+        let names = self.devices.iter().map(|(part, ..)| &*self.plan.parts[*part].name);
+        names.zip(outcomes).filter_map(|(name, outcome)| Some((name, outcome.err()?))).collect()
     }
 }

@@ -47,6 +47,8 @@ pub struct LoopProbe {
     panel: Arc<Panel>,
     recording: Option<(Recording, RecordTo)>,
     recording_failed: bool,
+    /// Until the supervisor's death has been noticed.
+    supervised: bool,
     next_entry: u64,
     events: Vec<Event>,
     /// Of each kind.
@@ -64,6 +66,7 @@ impl LoopProbe {
             panel: Arc::clone(panel),
             recording,
             recording_failed: false,
+            supervised: true,
             events: Vec::new(),
             counts: BTreeMap::new(),
             news: Vec::new(),
@@ -72,11 +75,11 @@ impl LoopProbe {
 
     /// Takes in what has happened since the previous call.
     pub fn follow(&mut self) {
-        // Until the loop has ended, since acknowledging does not bring the supervisor back.
         if self.supervisor.as_ref().is_some_and(Supervisor::has_died)
-            && self.panel.mode() == Mode::Armed
+            && (self.supervised || self.panel.mode() == Mode::Armed)
         {
-            self.panel.raise("the supervisor process has died; start the loop again");
+            self.supervised = false;
+            self.panel.disable("the supervisor process has died");
         }
         if let Some((recording, _)) = self.recording.as_ref().filter(|_| !self.recording_failed)
             && let Some(failure) = recording.tally().failure

@@ -12,11 +12,12 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, parent_id};
 use std::path::Path;
 use std::process::{Child, Command, ExitCode, Stdio};
-use std::time::Duration;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
 
-use tactum_control::Registry;
 use tactum_control::file::{Loop, Origin};
 use tactum_control::runtime::{Rescue, Watch};
+use tactum_control::{Problem, Registry};
 use tactum_core::{Bytes, Nanos};
 use tactum_sys::sched::{self, Policy};
 use tactum_sys::{handover, memory, process, signal};
@@ -28,7 +29,11 @@ pub const SUPERVISOR_ARGUMENT: &str = "__supervise-loop";
 /// keeps a pause of the whole machine from being blamed on the loop.
 const LOOKS: i64 = 4;
 /// A dead process's devices may take a moment to become free.
-const TRIES: (usize, Duration) = (50, Duration::from_millis(20));
+const RETRY_FOR: Duration = Duration::from_secs(2);
+const BETWEEN_TRIES: Duration = Duration::from_millis(20);
+/// Longer than any device waits for its network.
+const BLOCKED: Duration = Duration::from_secs(5);
+const TIME_TO_SPEAK: Duration = Duration::from_secs(1);
 
 /// Dropping it ends the process, which first makes safe what the loop has not.
 pub struct Supervisor {
@@ -90,8 +95,11 @@ pub fn supervisor_main(arguments: &[OsString], registry: &Registry) -> ExitCode 
     ExitCode::FAILURE
 }
 
+/// A terminal or pipe that takes nothing must not end the watch.
 fn say(words: &str) {
-    let _ = writeln!(io::stderr(), "{words}");
+    let (line, (said, done)) = (format!("{words}\n"), mpsc::channel());
+    in_the_background(move || drop(said.send(io::stderr().write_all(line.as_bytes()))));
+    let _ = done.recv_timeout(TIME_TO_SPEAK);
 }
 
 /// Whether the outputs are safe in the end.
@@ -131,9 +139,9 @@ fn supervise(path: &Path, registry: &Registry) -> io::Result<bool> {
                 if now.is_some() && now == *beats { *silence + between_looks } else { Nanos::ZERO };
             *beats = now;
             if was_in_time && *silence >= timeouts[thread] {
-                watch.raise_alarm();
+                watch.raise_alarm(thread);
                 let (name, timeout) = (&plan.threads[thread].name, timeouts[thread]);
-                let outcome = match rescue.make_safe(&watch).is_empty() {
+                let outcome = match make_safe(&rescue, &watch, parent).is_empty() {
                     true => "the outputs are safe",
                     false => process::kill_parent(parent)
                         .map(|()| "it is killed, to free its devices")?,
@@ -145,7 +153,7 @@ fn supervise(path: &Path, registry: &Registry) -> io::Result<bool> {
         }
     }
     Ok((0..timeouts.len()).all(|thread| watch.beats(thread).is_none())
-        || after_death(&rescue, &watch))
+        || after_death(&rescue, &watch, parent))
 }
 
 fn receive(channel: &UnixStream) -> io::Result<(usize, OwnedFd)> {
@@ -156,18 +164,42 @@ fn receive(channel: &UnixStream) -> io::Result<(usize, OwnedFd)> {
     }
 }
 
-fn after_death(rescue: &Rescue<'_>, watch: &Watch) -> bool {
-    let mut failures = rescue.make_safe(watch);
-    for _ in 0..TRIES.0 {
+fn after_death(rescue: &Rescue<'_>, watch: &Watch, parent: u32) -> bool {
+    let began = Instant::now();
+    loop {
+        let failures = make_safe(rescue, watch, parent);
         if failures.is_empty() {
             say("supervisor: the loop has died; the outputs are safe");
             return true;
         }
-        std::thread::sleep(TRIES.1);
-        failures = rescue.make_safe(watch);
+        if began.elapsed() > RETRY_FOR {
+            for (device, problem) in &failures {
+                say(&format!(
+                    "error: the loop has died, and {device} could NOT be made safe: {problem}"
+                ));
+            }
+            return false;
+        }
+        std::thread::sleep(BETWEEN_TRIES);
     }
-    for (device, problem) in &failures {
-        say(&format!("error: the loop has died, and {device} could NOT be made safe: {problem}"));
-    }
-    failures.is_empty()
+}
+
+/// A device that blocks may be waiting for the loop, which is then killed. If it blocks although
+/// the loop is dead, this process ends.
+fn make_safe<'a>(rescue: &'a Rescue<'_>, watch: &Watch, parent: u32) -> Vec<(&'a str, Problem)> {
+    let (_working, done) = mpsc::channel::<()>();
+    in_the_background(move || {
+        while done.recv_timeout(BLOCKED) == Err(RecvTimeoutError::Timeout) {
+            if parent_id() != parent {
+                say("error: the loop has died, and a device that blocks could NOT be made safe");
+                std::process::exit(1);
+            }
+            let _ = process::kill_parent(parent);
+        }
+    });
+    rescue.make_safe(watch)
+}
+
+fn in_the_background(work: impl FnOnce() + Send + 'static) {
+    let _ = std::thread::Builder::new().stack_size(128 << 10).spawn(work);
 }

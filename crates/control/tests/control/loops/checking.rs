@@ -149,3 +149,23 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn slips_of_the_trade_get_a_fix_that_does_not_mislead() {
+    let long = format!("[{}]", ["wide"; 70_000].join(","));
+    let wide = format!("[{}]", ["1"; 65_000].join(","));
+    for (lines, expected) in [
+        ("a: { type: pid, setpoint: 1, kp: 2, Ti: 3 }", "kp divided by the integral time"),
+        ("a: { type: gain, input: 1, gain: 2,5 }", "decimal mark"),
+        ("a: { type: sum, inputs: [1, -one] }", "takes no formula"),
+        ("\ndevices: { d: { type: sim-dac, input: { from: one, scale: 0 } } }", "other than zero"),
+        (
+            &format!("wide: {{ type: copy, input: {wide} }}\n  a: {{ type: copy, input: {long} }}"),
+            "too large",
+        ),
+    ] {
+        let text = format!("cycle: 1ms\nblocks:\n  one: {{ type: constant, value: 1 }}\n  {lines}");
+        let errors = super::read(&text).err().unwrap();
+        assert!(errors.contains(expected), "{errors}");
+    }
+}

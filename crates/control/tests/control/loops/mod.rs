@@ -1,9 +1,12 @@
 //! Whole loops, stepped by hand or in virtual time.
 
 mod checking;
+mod inheritance;
+mod pacing;
 mod recording;
 mod safety;
 mod states;
+mod supervision;
 mod threads;
 mod tuning;
 
@@ -76,8 +79,12 @@ fn registry(shown: &Arc<AtomicU64>) -> Registry {
 }
 
 fn read_with(text: &str, valve: &Arc<AtomicU64>) -> Result<Loop, String> {
+    read_among(text, &registry(valve))
+}
+
+fn read_among(text: &str, registry: &Registry) -> Result<Loop, String> {
     let origin = Origin { path: Path::new("loop.yaml").into(), text: text.into(), cycle: None };
-    Loop::read(origin, &registry(valve)).map_err(|found| found.to_string())
+    Loop::read(origin, registry).map_err(|found| found.to_string())
 }
 
 fn read(text: &str) -> Result<Loop, String> {

@@ -82,3 +82,17 @@ record: { signals: [shot], trigger: loop.cycle >= 50, before: 2ms, after: 3ms }"
     assert_eq!(column("cycle"), [48.0, 49.0, 50.0, 51.0, 52.0, 53.0]);
     assert_eq!(column("shot"), [0.0, 0.0, 0.0, 0.0, 1.0, 2.0]);
 }
+
+#[test]
+fn a_replay_takes_what_other_threads_gave_from_the_recording() {
+    let folder = tempfile::tempdir().unwrap();
+    let text = LOOP.replace("frequency: 3", "frequency: 3, thread: slow")
+        + "threads: { slow: { cycle: 7ms } }";
+    let [first, second] = ["first.csv", "second.csv"].map(|name| folder.path().join(name));
+    let original = simulated(&text, &first, Length::Cycles(100));
+    let (mut rig, mut file) = recording(&text, &second, true);
+    let replay = Replay::open(&rig.panel, &first).unwrap();
+    assert_eq!(replay.run(&rig.panel, &mut rig.runners[0], u64::MAX, &mut || {}).unwrap(), 100);
+    file.finish();
+    assert_eq!(std::fs::read_to_string(second).unwrap(), original);
+}

@@ -154,7 +154,7 @@ fn the_supervisor_holds_the_last_value_where_that_is_the_safe_one() {
     rig.valve.store(0, std::sync::atomic::Ordering::SeqCst);
     assert!(Rescue::new(rig.panel.plan()).unwrap().make_safe(&watch).is_empty());
     assert_eq!((watch.beats(0), rig.valve()), (Some(2), 8.0));
-    watch.raise_alarm();
+    watch.raise_alarm(0);
     rig.step(1);
     assert!(rig.panel.fault().unwrap().contains("hung"));
 }

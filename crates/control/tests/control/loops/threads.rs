@@ -62,3 +62,26 @@ faults:
     rig.step(1);
     assert_eq!((rig.get("seen"), rig.panel.fault()), (Some(2999.0), None));
 }
+
+#[test]
+fn an_output_is_safe_at_once_and_without_a_fault_when_its_block_in_a_slower_thread_rests() {
+    let mut rig = Rig::new(
+        "cycle: 1ms
+threads: { slow: { cycle: 10ms } }
+devices:
+  valve: { type: valve, input: flow, safe: -1 }
+blocks:
+  flow: { type: constant, value: 8, thread: slow }
+states: { run: { blocks: [flow] }, rest: {} }",
+        true,
+    );
+    rig.step(2);
+    assert_eq!(rig.valve(), 8.0);
+    let slow = rig.runners.pop();
+    rig.write("loop.state", 1.0).unwrap();
+    rig.step(1);
+    assert_eq!(rig.valve(), -1.0);
+    rig.runners.extend(slow);
+    rig.step(3);
+    assert_eq!((rig.valve(), rig.panel.fault()), (-1.0, None));
+}

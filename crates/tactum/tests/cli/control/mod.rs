@@ -3,11 +3,12 @@
 mod devices;
 mod fieldbus;
 mod running;
+mod supervisor;
 
 use std::path::Path;
 use std::process::Command;
 
-use tactum_testkit::{need, workspace};
+use tactum_testkit::{need, need_program, workspace};
 
 use crate::support::{Place, TACTUM, number, run};
 
@@ -146,5 +147,21 @@ fn a_program_of_ones_own_adds_a_block_and_a_pacing_device() {
     assert_eq!(
         column(&csv, "beyond"),
         ticks.iter().map(|it| (it - 10.0).max(0.0)).collect::<Vec<_>>()
+    );
+}
+
+#[test]
+fn graphviz_draws_every_block_and_wire() {
+    if !need_program("dot") {
+        return;
+    }
+    let place = Place::new();
+    example(&place, "motor.yaml");
+    place.write("loop.dot", place.run("check loop.yaml --graph").expect_status(0).stdout);
+    let drawn = run(Command::new("dot").arg("-Tsvg").arg(place.path("loop.dot"))).expect_status(0);
+    let count = |class| drawn.stdout.matches(&format!("class=\"{class}\"")).count();
+    assert_eq!(
+        [count("node"), count("edge"), drawn.stdout.matches("dasharray").count()],
+        [4, 4, 1]
     );
 }

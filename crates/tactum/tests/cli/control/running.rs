@@ -2,9 +2,9 @@
 
 use tactum_testkit::eventually;
 
-use crate::support::{Place, Running, number, processes_in};
+use crate::support::{Place, Running, list, number, processes_in};
 
-const LOOP: &str = "cycle: 2ms
+pub const LOOP: &str = "cycle: 2ms
 hang_timeout: 1500ms
 devices:
   out: { type: sysfs, path: out, input: { from: level, scale: 10 }, safe: 7 }
@@ -15,15 +15,20 @@ faults:
 ";
 
 fn start(place: &Place, flags: &str) -> Running {
-    place.write("loop.yaml", LOOP);
+    start_with(place, LOOP, flags)
+}
+
+/// The duration ends a loop whose test was killed.
+pub fn start_with(place: &Place, text: &str, flags: &str) -> Running {
+    place.write("loop.yaml", text);
     place.write("out", "");
-    let running = place
-        .start(&format!("run loop.yaml --wait sleep --trace off --out result --force {flags}"));
+    let usual = "--duration 3min --wait sleep --trace off --out result --force";
+    let running = place.start(&format!("run loop.yaml {usual} {flags}"));
     eventually("the loop answers", || place.run("loop get level").stdout.contains("level  "));
     running
 }
 
-fn await_output(place: &Place, expected: &str) {
+pub fn await_output(place: &Place, expected: &str) {
     eventually(&format!("the output is {expected}"), || {
         place.read("out").lines().next() == Some(expected)
     });
@@ -75,7 +80,9 @@ fn the_supervisor_makes_the_output_safe_after_sigstop_and_after_sigkill() {
     running.finish();
     await_output(&place, "7");
     eventually("the supervisor has gone", || processes_in(&place.path("")) == 0);
-    assert_eq!(super::column(&place.read("run.csv"), "level")[0], 5.0);
+    // The kill may have cut the last row short.
+    let levels = super::column(place.read("run.csv").rsplit_once('\n').unwrap().0, "level");
+    assert!(levels.len() > 1 && levels.iter().all(|level| *level == 5.0));
 }
 
 #[test]
@@ -92,4 +99,49 @@ fn a_full_disk_ends_the_recording_but_not_the_loop() {
     running.signal("INT");
     // The fault is still latched.
     assert!(running.finish().expect_status(1).stdout.contains("the loop goes on"));
+}
+
+#[test]
+fn an_arrow_recording_can_be_replayed_after_sigkill() {
+    let place = Place::new();
+    let mut running = start(&place, "--record run.arrow");
+    let size = || place.path("run.arrow").metadata().unwrap().len();
+    for _ in 0..2 {
+        let before = size();
+        eventually("more rows are written", || size() > before);
+    }
+    running.signal("KILL");
+    running.finish();
+    place.run("run loop.yaml --replay run.arrow --record again.csv").expect_status(0);
+    assert_eq!(super::column(&place.read("again.csv"), "level")[0], 5.0);
+}
+
+#[test]
+fn each_thread_is_a_run_and_a_signal_crosses_them_all() {
+    let place = Place::new();
+    let text = LOOP.replace("from: level", "from: twice").replace(
+        "faults:",
+        "  twice: { type: gain, input: level, gain: 2, thread: paced }
+threads:
+  slow: { cycle: 20ms }
+  paced: { cycle: 5ms, paced_by: adc }
+faults:",
+    );
+    let text = text
+        .replace("value: 5", "value: 5, thread: slow")
+        .replace("devices:", "devices:\n  adc: { type: sim-adc }");
+    let mut running = start_with(&place, &text.replace("1500ms", "20s"), "--arm");
+    await_output(&place, "100");
+    place.run("loop set level.value=3 twice.gain=4").expect_status(0);
+    await_output(&place, "120");
+    running.signal("TERM");
+    running.finish().expect_status(0);
+    assert_eq!(place.read("out").lines().next(), Some("7"));
+    let result = place.stored("result");
+    let runs = list(&result["runs"]);
+    assert_eq!(Vec::from_iter(runs.iter().map(|run| &run["role"])), ["main", "slow", "paced"]);
+    for run in runs {
+        assert!(number(&run["cycles"]) > 0 && run["counters"]["allocations"] == 0, "{run}");
+    }
+    assert_eq!(runs[2]["series"]["response"]["count"], runs[2]["cycles"]);
 }
