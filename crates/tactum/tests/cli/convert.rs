@@ -83,7 +83,11 @@ fn a_device_in_c_paces_a_block_in_c_and_ends_at_its_safe_value() {
             .arg(examples.join(format!("{name}.c")));
         assert!(cc.status().unwrap().success());
     }
-    place.run("run loop.yaml --duration 1s --arm --record run.csv").expect_status(0);
+    let arguments = "run loop.yaml --duration 1s --arm --record run.csv --budget 1s --json";
+    // The card has no timestamps, so nobody knows whether the budget held.
+    let result = place.run(arguments).expect_status(1).json();
+    assert!(result["summary"]["headline"].to_string().contains("lateness was not known"));
+    assert!(result["runs"][0]["series"]["lateness"].is_null());
     let recording = place.read("run.csv");
     assert!(
         column(&recording, "io.interrupts")
