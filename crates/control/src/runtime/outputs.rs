@@ -103,14 +103,23 @@ impl Devices {
         self.gates.iter().for_each(|guarded| guarded.gate.close(signals));
     }
 
-    /// Writes the safe values. A device that panics does not keep the others from it.
-    pub fn make_safe(&mut self, cycle: &Cycle, signals: &mut Signals, reporter: &mut Reporter) {
+    /// Writes the safe values, and says whether every device took them. A device that panics does
+    /// not keep the others from it.
+    pub fn make_safe(
+        &mut self,
+        cycle: &Cycle,
+        signals: &mut Signals,
+        reporter: &mut Reporter,
+    ) -> bool {
         self.close(signals);
+        let mut all_safe = true;
         for (part, device) in &mut self.open {
             if catch_unwind(AssertUnwindSafe(|| device.write(cycle, signals))).is_err() {
                 cycle.fault("it panicked while it was being made safe");
             }
+            all_safe &= cycle.fault.get().is_none();
             blame(*part, cycle, reporter);
         }
+        all_safe
     }
 }

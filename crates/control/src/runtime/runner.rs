@@ -188,10 +188,10 @@ impl Runner {
         }
         self.reporter.shared.change(|status| status.with(Status::STOPPING | Status::ENDING, true));
         self.cycle.mode = Mode::Stopping;
-        self.devices.make_safe(&self.cycle, &mut self.signals, &mut self.reporter);
+        let is_safe = self.devices.make_safe(&self.cycle, &mut self.signals, &mut self.reporter);
         self.signals.cells[own::ARMED] = 0.0;
         self.show();
-        self.pulse.iter().for_each(Pulse::end);
+        self.pulse.iter().for_each(|pulse| pulse.end(is_safe));
         let mut counters = self.counters.lock().unwrap_or_else(PoisonError::into_inner);
         for (part, device) in &self.devices.open {
             counters

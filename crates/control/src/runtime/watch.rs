@@ -125,8 +125,10 @@ impl Pulse {
         alarm.load(Relaxed) != 0 && alarm.fetch_and(!(1 << self.thread), AcqRel) != 0
     }
 
-    pub fn end(&self) {
-        self.words[self.at].store(ENDED, Release);
+    /// A thread that leaves a device unsafe counts as one that never began: it cannot hang, and
+    /// the supervisor writes the safe values once the loop has let go of its devices.
+    pub fn end(&self, is_safe: bool) {
+        self.words[self.at].store(if is_safe { ENDED } else { 0 }, Release);
     }
 }
 

@@ -71,6 +71,35 @@ fn a_disabled_loop_takes_no_acknowledgement() {
     assert_eq!(rig.valve(), -1.0);
 }
 
+#[derive(Clone)]
+struct Unplugged;
+
+impl DevicePlan for Unplugged {
+    fn open(&self, _: &Opening, _: &Signals) -> Result<Box<dyn Device>, Problem> {
+        Ok(Box::new(Self))
+    }
+}
+
+impl Device for Unplugged {
+    fn write(&mut self, cycle: &tactum_control::Cycle, _: &Signals) {
+        cycle.fault("it cannot be written");
+    }
+}
+
+#[test]
+fn a_device_that_refuses_its_last_write_is_left_to_the_supervisor() {
+    let mut registry = registry(&Arc::default());
+    registry.add_device(DeviceType::new(Schema::new("unplugged", "For tests."), |_| Ok(Unplugged)));
+    for (device, left) in [("valve, input: 1", None), ("unplugged", Some(0))] {
+        let text = format!("cycle: 1ms\ndevices:\n  only: {{ type: {device} }}");
+        let panel = Panel::new(read_among(&text, &registry).unwrap(), true, false);
+        let watch = Watch::create(panel.plan()).unwrap();
+        let launch = Launch { watch: Some(watch.clone()), ..Launch::default() };
+        panel.start(&launch).unwrap().runners[0].end();
+        assert_eq!(watch.beats(0), left);
+    }
+}
+
 /// Is made safe through the socket that it lends, and then waits for an answer.
 #[derive(Clone)]
 struct Lender(Input, Arc<UnixStream>);
