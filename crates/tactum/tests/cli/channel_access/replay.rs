@@ -28,17 +28,12 @@ struct Circuit {
     sids: HashMap<u32, u32>,
     /// Answers that have come before their turn.
     early: Vec<Answer>,
-    /// The client's number for a channel RTYP. Base offers to write it and then fails; we do not.
-    record_type: Option<u32>,
 }
 
 impl Circuit {
     fn send(&mut self, Answer { mut header, payload }: Answer) {
         if NAMING_A_CHANNEL.contains(&header.command) {
             header.p1 = self.sids[&header.p1];
-        }
-        if header.command == Command::CREATE_CHANNEL && payload.starts_with(b"t:ai.RTYP") {
-            self.record_type = Some(header.p1);
         }
         self.raw.send(header, &payload);
     }
@@ -65,7 +60,6 @@ impl Circuit {
             Command::CREATE_CHANNEL => {
                 theirs.header.p2 = *self.sids.entry(p2).or_insert(ours.header.p2)
             }
-            Command::ACCESS_RIGHTS if self.record_type == Some(p1) => theirs.header.p2 = 1,
             Command::SEARCH => theirs.header.data_type = ours.header.data_type,
             Command::ERROR => theirs.payload[8..12].copy_from_slice(&ours.payload[8..12]),
             Command::CLEAR_CHANNEL => theirs.header.p1 = self.sids[&p1],
@@ -97,7 +91,6 @@ fn captured_requests_get_the_captured_answers() {
                 raw: Raw::connect(site.port),
                 sids: HashMap::new(),
                 early: Vec::new(),
-                record_type: None,
             });
             if to == 5064 {
                 circuit.send(message);
