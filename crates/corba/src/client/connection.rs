@@ -132,7 +132,9 @@ impl Connection {
         }
         let lingers = patience.wait == Wait::Hybrid && now - patience.began < LINGER;
         if patience.wait != Wait::Spin && !lingers {
-            if self.link.may_sleep(for_room) {
+            // While we wait for room, the server may wait for us to take a late reply. What it
+            // wrote before we asked for the bell rings none.
+            if self.link.may_sleep(for_room) && !self.link.is_ready(false) {
                 let writable = for_room && self.link.signals_room_by_writability();
                 stream::wait(self.link.as_fd(), writable, patience.deadline - now);
                 self.link.answer_bell();
@@ -145,5 +147,28 @@ impl Connection {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::linux::net::SocketAddrExt;
+    use std::os::unix::net::{SocketAddr, UnixListener};
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn waiting_for_room_does_not_sleep_on_input_that_has_come() {
+        let name = crate::link::rendezvous(std::process::id().into(), 0);
+        let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap());
+        let (listener, mut link) = (listener.unwrap(), Link::connect_shared(&name).unwrap());
+        let mut server = Link::accept_shared(listener.accept().unwrap().0.into()).unwrap();
+        server.answer_bell();
+        while link.send(&[0; 4096]).unwrap() > 0 {}
+        server.send(b"late").unwrap();
+        let patience = Patience::new(Wait::Sleep, Duration::from_secs(30));
+        Connection::new(link, Contexts::default(), 100).pause(true, &patience).unwrap();
+        assert!(!patience.remaining().is_zero());
     }
 }

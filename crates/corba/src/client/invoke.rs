@@ -62,6 +62,9 @@ impl Object {
                 }
                 Step::Again => {}
             }
+            if call.patience.remaining().is_zero() {
+                return Err(Failure::new(Cause::Deadline, Completed::No).into());
+            }
         }
         Err(Failure::new(Cause::Runaround, Completed::No).into())
     }

@@ -1,5 +1,6 @@
 //! Our client against our server.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
@@ -97,6 +98,26 @@ fn a_forward_holds_until_its_target_goes() {
     drop(second);
     note();
     assert_eq!(first.probe.notes.load(SeqCst), 1);
+}
+
+#[test]
+fn a_call_is_not_sent_elsewhere_after_its_deadline() {
+    let (first, second) = (Stage::new(Config::loopback()), Stage::new(Config::loopback()));
+    let timeout = Duration::from_millis(500);
+    let object = Object::new(first.ior.clone(), Options { timeout, ..patient() });
+    eventually("calls go to the second", || {
+        let _ = object.call("forward", |out| out.write(&second.ior), |_| Ok(()));
+        let noted = object.call("note", |out| out.write(&1), |_| Ok(()));
+        noted.is_ok() && second.probe.notes.load(SeqCst) > 0
+    });
+    let (second, attempts) = (Cell::new(Some(second)), Cell::new(0));
+    let outcome = object.oneway("note", |out| {
+        attempts.set(attempts.get() + 1);
+        drop(second.take());
+        std::thread::sleep(timeout);
+        out.write(&(1, vec![0_u8; 1 << 20]))
+    });
+    assert_eq!((outcome.unwrap_err().kind(), attempts.get()), (Some(ExceptionKind::Timeout), 1));
 }
 
 #[test]
