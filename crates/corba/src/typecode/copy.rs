@@ -4,6 +4,9 @@ use super::{Basic, Kind, TypeCode, TypeId};
 use crate::cdr::{Decode, Decoder, Encode, Encoder, Problem, Result, WChar};
 use crate::ior::Ior;
 
+/// What a value of no size is charged, since no byte pays for its time.
+const COST_OF_NOTHING: usize = 16;
+
 impl TypeCode {
     /// Reads one value of this type, checks it, and writes it again.
     #[doc(hidden)]
@@ -12,8 +15,12 @@ impl TypeCode {
     }
 
     fn copy(&self, id: TypeId, from: &mut Decoder<'_>, to: &mut Encoder<'_>) -> Result<()> {
-        // Types of no size would otherwise cost time that no byte pays for.
-        from.charge(1)?;
+        let start = from.position();
+        self.copy_kind(id, from, to)?;
+        from.charge(if from.position() == start { COST_OF_NOTHING } else { 1 })
+    }
+
+    fn copy_kind(&self, id: TypeId, from: &mut Decoder<'_>, to: &mut Encoder<'_>) -> Result<()> {
         from.nested(|from| match self.resolved(id) {
             Kind::Basic(basic) => copy_basic(*basic, from, to),
             Kind::String { bound } => {

@@ -42,6 +42,8 @@ struct Reader {
     nodes: Vec<Kind>,
     /// Where each node starts, and so in rising order.
     positions: Vec<usize>,
+    /// Whether each is a sequence or an array, which is known before it is finished.
+    is_anonymous: Vec<bool>,
     unfinished: Vec<TypeId>,
     shares_nodes: bool,
 }
@@ -56,6 +58,7 @@ impl Reader {
         let id = TypeId(self.nodes.len() as u32);
         self.positions.push(decoder.position() - 4);
         self.nodes.push(Basic::Null.into());
+        self.is_anonymous.push(matches!(number, SEQUENCE | ARRAY));
         self.unfinished.push(id);
         self.nodes[id.0 as usize] = match number {
             STRING => Kind::String { bound: decoder.read()? },
@@ -79,7 +82,20 @@ impl Reader {
         let index = target.and_then(|target| self.positions.binary_search(&target).ok());
         let id = TypeId(index.ok_or_else(|| decoder.invalid("indirection", offset))? as u32);
         self.shares_nodes |= !self.unfinished.contains(&id);
+        decoder.charge(self.repeated_nodes(id) * size_of::<Kind>())?;
         Ok(id)
+    }
+
+    /// At most how many sequences and arrays the writer spells out in place of an indirection.
+    fn repeated_nodes(&self, id: TypeId) -> usize {
+        let element = |id: &TypeId| match self.nodes[id.0 as usize] {
+            Kind::Sequence { element, .. } | Kind::Array { element, .. } => Some(element),
+            _ => None,
+        };
+        let chain = std::iter::successors(Some(id), element).take(MAX_DEPTH as usize);
+        let (finished, last) = chain.enumerate().last().unwrap_or((0, id));
+        let unfinished = self.unfinished.iter().skip_while(|it| **it != last);
+        finished + unfinished.take_while(|it| self.is_anonymous[it.0 as usize]).count()
     }
 
     fn complex(&mut self, number: u32, decoder: &mut Decoder<'_>) -> Result<Kind> {

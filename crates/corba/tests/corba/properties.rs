@@ -116,6 +116,43 @@ fn a_small_message_cannot_cost_much() {
 }
 
 #[test]
+fn indirections_cannot_make_a_type_code_vast_when_it_is_written_again() {
+    fn sequences(depth: u32, out: &mut Encoder<'_>) -> tactum_corba::cdr::Result<()> {
+        let Some(rest) = depth.checked_sub(1) else { return out.write(&(Basic::Octet as u32)) };
+        out.write(&19_u32)?;
+        out.encapsulation(|inner| sequences(rest, inner).and_then(|()| inner.write(&0_u32)))
+    }
+    let read = |depth| {
+        let (mut bytes, members) = (Vec::new(), 5000_u32);
+        let mut out = Encoder::new(&mut bytes, Encoding::NATIVE);
+        out.write(&15_u32).unwrap();
+        let written = out.encapsulation(|inner| {
+            inner.write(&("id", "name", members, "abc"))?;
+            let first = inner.position() as i32;
+            sequences(depth, inner)?;
+            (1..members).try_for_each(|_| {
+                inner.write(&("abc", u32::MAX))?;
+                inner.write(&(first - inner.position() as i32))
+            })
+        });
+        written.unwrap();
+        let read = Decoder::new(&bytes, Encoding::NATIVE).read::<TypeCode>();
+        read.map(drop).map_err(|error| error.problem)
+    };
+    assert_eq!([read(3), read(100)], [Ok(()), Err(Problem::TooCostly)]);
+}
+
+#[test]
+fn values_of_no_size_are_few_unless_bytes_pay_for_them() {
+    let mut builder = TypeBuilder::default();
+    let nothing = builder.add(Basic::Null.into());
+    let many = builder.add(Kind::Array { element: nothing, length: 100_000 });
+    assert_eq!(problem_of_any(&encoded(&builder.finish(many))), Problem::TooCostly);
+    let empty_anys = encoded(&Any::new(&vec![Any::default(); 50_000]).unwrap());
+    assert!(Decoder::new(&empty_anys, Encoding::NATIVE).read::<Any>().is_ok());
+}
+
+#[test]
 fn a_stream_past_the_limits_is_refused() {
     let piece = |flags, kind, size: u32| {
         [&b"GIOP\x01\x02"[..], &[flags, kind], &size.to_be_bytes(), &[0, 0, 0, 9]].concat()
