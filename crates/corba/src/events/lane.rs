@@ -25,6 +25,8 @@ use crate::server::LaneTask;
 const BELL: u64 = u64::MAX;
 /// The server's lane is run at least this often, for its upkeep.
 const HEARTBEAT: Nanos = Nanos::from_secs(1);
+/// While suppliers keep the lane busy, a consumer's connection gets a turn this often.
+const CONSUMERS_TURN: Nanos = Nanos::from_micros(100);
 
 pub(super) enum Letter {
     Consumer(Box<(Filter, Outlet)>),
@@ -179,6 +181,7 @@ pub struct ChannelTask {
     /// Our own descriptor comes after those of the server.
     descriptor: usize,
     heartbeat: Instant,
+    consumers_turn: Instant,
 }
 
 impl ChannelTask {
@@ -187,7 +190,8 @@ impl ChannelTask {
         let reactor =
             lock(&shared.lanes[index].work).surroundings.reactor.as_fd().try_clone_to_owned()?;
         let descriptor = server.descriptors().len();
-        Ok(Self { server, shared, index, reactor, descriptor, heartbeat: Instant(i64::MIN) })
+        let (heartbeat, consumers_turn) = (Instant(i64::MIN), Instant(i64::MIN));
+        Ok(Self { server, shared, index, reactor, descriptor, heartbeat, consumers_turn })
     }
 }
 
@@ -207,7 +211,8 @@ impl Task for ChannelTask {
         // Suppliers that never pause would otherwise keep the consumers from their turn.
         if std::mem::take(&mut work.surroundings.is_behind) {
             let _ = (0..=work.consumers.len()).all(|_| work.attend(&lane.bell));
-        } else if is_ours || beats || !work.letters.is_empty() {
+        } else if is_ours || cycle.woke >= self.consumers_turn || !work.letters.is_empty() {
+            self.consumers_turn = cycle.woke + CONSUMERS_TURN;
             work.attend(&lane.bell);
         }
         let mut alarm = self.heartbeat;

@@ -31,8 +31,8 @@ const UPKEEP_INTERVAL: Nanos = Nanos::from_secs(1);
 const LOOKS: u32 = 256;
 /// The same for the TCP connection that was last active, which is read without asking first.
 const READS: u32 = 8;
-/// While shared memory keeps a thread busy, the sockets get one turn in this many.
-const SOCKET_TURN: u32 = 64;
+/// While shared memory keeps a thread busy, the sockets get a turn this often.
+const SOCKET_TURN: Nanos = Nanos::from_micros(100);
 
 pub(super) struct Listeners {
     pub tcp: OwnedFd,
@@ -190,7 +190,7 @@ pub struct LaneTask {
     polled: Vec<usize>,
     /// The slot that was served last, or that polling found ready.
     favourite: Option<usize>,
-    polled_runs: u32,
+    next_socket_turn: Instant,
     served_a_request: bool,
     next_upkeep: Instant,
 }
@@ -201,7 +201,7 @@ impl LaneTask {
             dispatcher: Dispatcher { table, priorities: lane.priorities },
             polled: Vec::with_capacity(lane.limits.reserved_connections),
             favourite: None,
-            polled_runs: 0,
+            next_socket_turn: Instant(i64::MIN),
             served_a_request: false,
             next_upkeep: Instant(i64::MIN),
             lane,
@@ -308,12 +308,9 @@ impl Task for LaneTask {
             // So that the others come first next time.
             let turn = usize::from(!self.polled.is_empty());
             self.polled.rotate_left(turn);
-            self.polled_runs = self.polled_runs.wrapping_add(1);
         }
-        if wake != Wake::Polled
-            || self.polled.is_empty()
-            || self.polled_runs.is_multiple_of(SOCKET_TURN)
-        {
+        if wake != Wake::Polled || self.polled.is_empty() || now >= self.next_socket_turn {
+            self.next_socket_turn = now + SOCKET_TURN;
             self.serve_next_ready(now);
         }
         if now >= self.next_upkeep {

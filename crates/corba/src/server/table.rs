@@ -1,7 +1,8 @@
 //! Finding a servant by its key, in constant time and without a lock.
 //!
 //! Each thread has its own table, and brings it up to date from one list of changes that only
-//! grows at its end. So a low lane that activates an object can never hold up a high one.
+//! grows at its end. So no lane waits for one that is activating an object, though each has to
+//! enter that object, and may allocate, before its next request.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};

@@ -2,13 +2,15 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use tactum_corba::cdr::Encoding;
 use tactum_corba::giop::{Contexts, Request, Response};
 use tactum_corba::server::{Config, Limits};
+use tactum_testkit::eventually;
 
-use crate::stage::{Stage, TRANSPORTS, echo};
+use crate::stage::{Stage, TRANSPORTS, echo, plain};
 
 fn connect(stage: &Stage) -> TcpStream {
     let stream = TcpStream::connect(stage.server.adapter.address().to_string()).unwrap();
@@ -62,4 +64,26 @@ fn a_connection_past_the_limit_is_closed() {
     assert!(echo(&object, "first").unwrap());
     assert_eq!(last_words(connect(&stage)), b"");
     assert!(echo(&object, "still").unwrap());
+}
+
+#[test]
+fn slow_calls_through_shared_memory_do_not_shut_out_tcp() {
+    let stage = Stage::new(Config::loopback());
+    let (naps, mut bytes) = (|| stage.probe.notes.load(SeqCst), Vec::new());
+    let contexts = Contexts::default();
+    let request =
+        Request { id: 1, response: Response::Result, key: b"Probe", operation: "nap", contexts };
+    request.write(&mut bytes, Encoding::PLAIN, |_| Ok(())).unwrap();
+    std::thread::scope(|scope| {
+        for object in [0; 3].map(|_| stage.object(TRANSPORTS[1])) {
+            scope.spawn(move || (0..50).for_each(|_| plain(&object, "nap").unwrap()));
+        }
+        eventually("the lane is busy", || naps() >= 10);
+        let (mut stream, mut reply) = (connect(&stage), [0; 28]);
+        stream.write_all(&bytes).unwrap();
+        let sent_at = naps();
+        stream.read_exact(&mut reply).unwrap();
+        let served_at = u32::from_ne_bytes(*reply.last_chunk().unwrap());
+        assert!(served_at < sent_at + 30, "sent at call {sent_at}, served at {served_at}");
+    });
 }

@@ -31,6 +31,10 @@ impl Servant for Probe {
         match call.operation {
             "echo" => call.read::<Cow<str>>().and_then(|text| call.reply(&text)),
             "note" => call.read().map(|count| _ = self.notes.fetch_add(count, SeqCst)),
+            "nap" => {
+                std::thread::sleep(Duration::from_millis(2));
+                call.reply(&self.notes.fetch_add(1, SeqCst))
+            }
             "refuse" => call.raise("IDL:Refused:1.0", &(42, 2.5)),
             "forward" => call.read::<Ior>().and_then(|ior| call.forward(&ior)),
             "panic" => panic!("as asked"),

@@ -1,6 +1,5 @@
 //! The event channel.
 
-mod peers;
 mod replay;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
