@@ -67,7 +67,8 @@ impl ServerOptions {
         self
     }
 
-    /// The CPU of its threads. Unless set, the last isolated one, or else the last one.
+    /// The CPU of its threads. Unless set, a lane's first thread takes the last isolated one, or
+    /// else the last one, and further threads take the others in turn.
     pub fn cpu(self, cpu: usize) -> Self {
         Self { cpu: Some(cpu), ..self }
     }
@@ -128,7 +129,9 @@ impl Server {
     pub fn start(&mut self) -> Result<Vec<String>, SetupError> {
         let ServerOptions { config, cpu, wait } = &self.options;
         let cpus = Cpus::discover().map_err(SetupError::new)?;
+        let others = cpus.inherited.iter().filter(|it| cpu.is_none() && *it != cpus.best());
         let cpu = cpu.unwrap_or_else(|| cpus.best());
+        let in_turn: Vec<_> = [cpu].into_iter().chain(others).collect();
         if !cpus.permitted.iter().any(|permitted| permitted == cpu) {
             return Err(SetupError::new(format!(
                 "CPU {cpu} cannot be used\nfix: take {}",
@@ -142,7 +145,7 @@ impl Server {
             false => (Process::prepare(cpus, Bytes(0), false), Scheduler::Fifo),
         };
         let placement = Placement { cpu, scheduler, priority: 1, clock: Default::default() };
-        let running = server.start(&process, placement, *wait);
+        let running = server.start_on(&in_turn, &process, placement, *wait);
         let running =
             running.map_err(|error| SetupError::new(format!("cannot start a thread: {error}")))?;
         let refusals = running.threads.iter().flat_map(|thread| &thread.granted.refusals);

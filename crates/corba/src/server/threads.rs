@@ -15,10 +15,25 @@ pub struct Running {
 impl Server {
     /// Gives each task a thread. A lane's own priority takes the place of that in `placement`.
     pub fn start(self, process: &Process, placement: Placement, wait: Wait) -> io::Result<Running> {
-        let prepare = |mut task: LaneTask| {
+        self.start_on(&[placement.cpu], process, placement, wait)
+    }
+
+    /// The same, with the threads of each pool taking these CPUs in turn.
+    pub fn start_on(
+        self,
+        cpus: &[usize],
+        process: &Process,
+        placement: Placement,
+        wait: Wait,
+    ) -> io::Result<Running> {
+        let mut lanes = Vec::new();
+        let mut prepare = |mut task: LaneTask| {
             task.catch_up();
+            let earlier = lanes.iter().filter(|lane| **lane == task.lane_priority()).count();
+            lanes.push(task.lane_priority());
+            let cpu = cpus.iter().copied().cycle().nth(earlier).unwrap_or(placement.cpu);
             let priority = task.native_priority().unwrap_or(placement.priority);
-            let placement = Placement { priority, ..placement };
+            let placement = Placement { cpu, priority, ..placement };
             CycleThread::prepare(process, "tactum-orb", placement, LaneTask::timing(wait), task)
         };
         let threads = self.tasks.into_iter().map(|task| prepare(task).map(|(thread, _)| thread));

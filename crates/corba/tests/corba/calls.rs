@@ -7,8 +7,8 @@ use std::time::Duration;
 use tactum_corba::cdr::Version;
 use tactum_corba::client::{Error, Object, Options};
 use tactum_corba::exception::ExceptionKind;
-use tactum_corba::server::{Config, Pool};
-use tactum_rt::{Scheduler, Wait};
+use tactum_corba::server::{Config, Pool, Server};
+use tactum_rt::{Cpus, Placement, Process, Scheduler, Wait};
 use tactum_sys::allocator::allocations_in;
 use tactum_testkit::eventually;
 
@@ -143,4 +143,21 @@ fn a_pool_runs_upcalls_side_by_side() {
         assert!(echo(&stage.object(TRANSPORTS[0]), "third").unwrap());
         stage.probe.released.store(true, SeqCst);
     });
+}
+
+#[test]
+fn a_pool_takes_the_cpus_in_turn() {
+    let process = Process::ordinary(Cpus::discover().unwrap());
+    let cpus: Vec<_> = process.cpus.inherited.iter().take(2).collect();
+    let pool = Pool { threads: 3, ..Pool::default() };
+    let server = Server::listen(Config { pool, ..Config::loopback() }).unwrap();
+    let placement = Placement {
+        cpu: cpus[0],
+        scheduler: Scheduler::Other,
+        priority: 1,
+        clock: Default::default(),
+    };
+    let running = server.start_on(&cpus, &process, placement, Wait::Sleep).unwrap();
+    let taken: Vec<_> = running.threads.iter().map(|thread| thread.granted.cpu).collect();
+    assert_eq!(taken, [cpus[0], cpus[cpus.len() - 1], cpus[0]].map(Some));
 }
