@@ -32,7 +32,7 @@ napi: deferred
 /// All that a plan may change on `a`, without what the kernel numbers or times as it likes.
 const SHOW: &str = r#"sleep 0.2; { tc -j qdisc show dev a; tc -j filter show dev a ingress; } |
     sed -E 's/"(handle":"8...:"|(refcnt|installed|last_used|first_used|index)":[0-9]+)//g'
-ip -d link show type vlan | sed -E 's/^[0-9]+//'; ethtool -l a; ethtool -k a
+ip -d link show type vlan | sed -E 's/^[0-9]+| state [A-Z]+|NO-CARRIER,//g'; ethtool -l a; ethtool -k a
 cd /sys/class/net/a; cat napi_defer_hard_irqs gro_flush_timeout"#;
 
 #[test]
