@@ -30,6 +30,8 @@ fn devices_in_the_guest() {
         devices_are_listed_with_their_holders(&place);
         a_pin_moves_only_when_armed(&place);
         each_kind_of_interrupt_is_answered(&place);
+        edges_from_outside_are_answered(&place);
+        the_study_runs_on_pins(&place);
         outputs_are_safe_however_the_command_ends(&place);
         super::looped::check_loops(&place);
         return refusals_name_what_is_in_the_way(&place);
@@ -102,6 +104,42 @@ fn each_kind_of_interrupt_is_answered(place: &Place) {
     }
 }
 
+fn edges_from_outside_are_answered(place: &Place) {
+    for (input, wire, stamped) in [("SENSE", "STIMULUS", true), ("uio:testboard", "SPARE", false)] {
+        let (mut plant, before) = (board::output(wire, false), rises(RESPONSE));
+        let mut running = place.start(&format!(
+            "irq --input {input} --pin RESPONSE --arm --cycle 20ms --cycles 5 --trace off --out {wire}"
+        ));
+        eventually("five edges have come", || {
+            plant.set(true).and_then(|()| plant.set(false)).unwrap();
+            rises(RESPONSE) - before >= 5
+        });
+        running.finish().expect_status(0);
+        let run = place.stored(wire)["runs"][0].take();
+        assert_eq!((rises(RESPONSE) - before, level(RESPONSE)), (number(&run["cycles"]), 0));
+        assert_eq!(run["series"]["thread_to_output"]["count"], run["cycles"]);
+        assert!(run["series"]["edge_to_handler"].is_null(), "{run:#}");
+        for series in ["handler_to_thread", "response", "lateness"] {
+            assert_eq!(run["series"][series].is_object(), stamped, "{input}: {series}");
+        }
+    }
+}
+
+fn the_study_runs_on_pins(place: &Place) {
+    let before = rises(RESPONSE);
+    let finished = place.run(
+        "study rtai --pin RESPONSE --input SENSE --stimulus STIMULUS --arm --cycle 20ms \
+         --duration 500ms --load idle --trace off --out study",
+    );
+    // An emulated CPU may hold none of the periods, which is status 1.
+    assert!(matches!(finished.status, Some(0 | 1)), "{}", finished.stderr);
+    let result = place.stored("study");
+    let runs = list(&result["runs"]);
+    assert!(runs.iter().all(|run| list(&run["simulated"]).is_empty()));
+    assert!(runs.iter().any(|run| run["series"]["edge_to_handler"].is_object()), "{result:#}");
+    assert_eq!((rises(RESPONSE) > before, level(RESPONSE), level(STIMULUS)), (true, 0, 0));
+}
+
 fn outputs_are_safe_however_the_command_ends(place: &Place) {
     // The pin turns active at the first deadline, and would stay so for two seconds.
     let start = |pin| {
@@ -109,14 +147,16 @@ fn outputs_are_safe_however_the_command_ends(place: &Place) {
             "pulse --pin {pin} --arm --cycle 2s --duration 1h --trace off --force --out out"
         ))
     };
-    let mut terminated = start("SPARE");
-    eventually("the pin is high", || level(SPARE) == 1);
-    terminated.signal("TERM");
-    terminated.finish().expect_status(0);
-    assert_eq!(
-        (level(SPARE), &place.stored("out")["runs"][0]["status"]),
-        (0, &"interrupted".into())
-    );
+    for signal in ["TERM", "TSTP"] {
+        let mut terminated = start("SPARE");
+        eventually("the pin is high", || level(SPARE) == 1);
+        terminated.signal(signal);
+        terminated.finish().expect_status(0);
+        assert_eq!(
+            (level(SPARE), &place.stored("out")["runs"][0]["status"]),
+            (0, &"interrupted".into())
+        );
+    }
 
     let mut killed = start("parport0:3");
     eventually("the pin is high", || data_pins() & 2 != 0);
