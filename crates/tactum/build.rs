@@ -43,15 +43,18 @@ fn main() {
 }
 
 fn linker_script() -> String {
-    let section = |name: &str, crates: &str| {
-        let inputs = crates.split_whitespace().map(|name| format!("*/lib{name}-*.rlib:*(.text*) "));
+    let section = |kind: &str, name: &str, crates: &str| {
+        let inputs =
+            crates.split_whitespace().map(|name| format!("*/lib{name}-*.rlib:*({kind}*) "));
         let inputs: String = inputs.collect();
-        let align = format!(". = ALIGN({PAGE});");
-        format!("  .text.{name} ALIGN({PAGE}) + {PAGE} : {{ {inputs}{align} }}\n")
+        format!("  {kind}.{name} ALIGN({PAGE}) + {PAGE} : {{ {inputs}. = ALIGN({PAGE}); }}\n")
     };
-    let fields = FIELDS.map(|(name, crates)| section(&format!("field.{name}"), crates));
-    let ordinary = section("ordinary", ORDINARY);
-    format!("SECTIONS {{\n{}{ordinary}}} INSERT AFTER .text;\n", fields.concat())
+    let fields = FIELDS.map(|(name, crates)| section(".text", &format!("field.{name}"), crates));
+    let [code, constants] = [".text", ".rodata"].map(|kind| section(kind, "ordinary", ORDINARY));
+    format!(
+        "SECTIONS {{\n{}{code}}} INSERT AFTER .text;\nSECTIONS {{\n{constants}}} INSERT AFTER .rodata;\n",
+        fields.concat()
+    )
 }
 
 /// GNU ld and lld do; mold and gold do not.

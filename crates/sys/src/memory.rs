@@ -86,6 +86,15 @@ pub fn keep_heap() {
     }
 }
 
+/// Returns what is free of the heap to the kernel. It is for the time before real-time threads.
+pub fn trim_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it only gives up pages that hold no block, under the allocator's own lock.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// While `work` runs, all but tiny blocks from `malloc` are zero, as they are in a new process.
 pub(crate) fn with_clean_heap<T>(work: impl FnOnce() -> T) -> T {
     // New blocks are filled with the complement of this byte, unless it is 0.

@@ -1,10 +1,9 @@
 //! Which of the process's memory a cycle may touch.
 //!
 //! That is all of it, except some sections of the program's own file: the tables for loading and
-//! unwinding, the code in `.text.ordinary`, and the code of each `.text.field.*` that has not
-//! run since the command line was read, as a field is always set up before its cycle starts.
-//! A program whose link did not make
-//! those sections, or that cannot read itself, has everything counted in.
+//! unwinding, `.text.ordinary` and `.rodata.ordinary`, and each `.text.field.*` that has not run
+//! since the command line was read, as a field is always set up before its cycle starts. A program
+//! whose link did not make those sections, or that cannot read itself, has everything counted in.
 
 use std::fs::{self, File};
 use std::ops::Range;
@@ -12,8 +11,14 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 
 use rustix::param::page_size;
 
-const NEVER_IN_A_CYCLE: [&str; 5] =
-    [".text.ordinary", ".eh_frame", ".eh_frame_hdr", ".gcc_except_table", ".rela.dyn"];
+const NEVER_IN_A_CYCLE: [&str; 6] = [
+    ".text.ordinary",
+    ".rodata.ordinary",
+    ".eh_frame",
+    ".eh_frame_hdr",
+    ".gcc_except_table",
+    ".rela.dyn",
+];
 const FIELD_PREFIX: &str = ".text.field.";
 
 /// Whole pages.

@@ -105,6 +105,7 @@ fn main(arguments: &[OsString], registry: &Registry) -> ExitCode {
     }
     let Cli { command } = Cli::parse_from(arguments);
     tactum_sys::memory::forget_fields();
+    tactum_sys::memory::trim_heap();
     let outcome = match command {
         Command::Qualify(arguments) => qualify::run(arguments),
         Command::Latency(arguments) => latency::run(arguments),
