@@ -197,6 +197,21 @@ fn fixed(mut out: &mut [u8], number: f64, digits: usize, single: bool) -> std::i
         false => (fraction * scale as f64 * 10.0) as u64,
     };
     let scaled = number.abs() as u64 * scale + (finer + 5) / 10;
-    write!(out, "{}{}", if number < 0.0 { "-" } else { "" }, scaled / scale)?;
-    if digits > 0 { write!(out, ".{:0digits$}", scaled % scale) } else { Ok(()) }
+    // From the last digit backwards, since `write!` would be most of the cost of a read.
+    let (mut text, mut start, mut rest) = ([0; Text::SIZE], Text::SIZE, scaled);
+    let mut prepend = |byte| {
+        start -= 1;
+        text[start] = byte;
+    };
+    for place in 0..(scaled.checked_ilog10().unwrap_or(0) as usize).max(digits) + 1 {
+        if place == digits && digits > 0 {
+            prepend(b'.');
+        }
+        prepend(b'0' + (rest % 10) as u8);
+        rest /= 10;
+    }
+    if number < 0.0 {
+        prepend(b'-');
+    }
+    out.write_all(&text[start..])
 }
