@@ -80,6 +80,8 @@ fn checks(guest: &Guest) {
     guest.sh(&format!(
         "{VETH}\nethtool -L a rx 1 tx 1; tc qdisc add dev a root handle 7: fq_codel target 7ms"
     ));
+    // The kernel's own IPv6 reports would pass the gates and the limiter among our frames.
+    guest.sh("for link in a b; do echo 1 >/proc/sys/net/ipv6/conf/$link/disable_ipv6; done");
     let before = guest.sh(SHOW);
     a_crash_a_reboot_and_a_refusal_lose_nothing(guest, &before);
     plans_act_on_frames_and_equal_their_commands(guest, &before);

@@ -4,7 +4,7 @@
 use std::io::Read;
 use std::time::Duration;
 
-use tactum_core::port::{Port, SendOptions};
+use tactum_core::port::{Filter, Port, SendOptions};
 use tactum_core::{Instant, Nanos};
 use tactum_net::{Interface, PacketPort, PortConfig};
 use tactum_sys::clock::Clock;
@@ -14,7 +14,8 @@ const EXPERIMENTAL: u16 = 0x88b5;
 const CYCLE: i64 = 100_000_000;
 
 fn port(name: &str, launch_time: bool) -> PacketPort {
-    let config = PortConfig { clock: Clock::Tai, launch_time, ..PortConfig::default() };
+    let filter = Filter::ether_type(EXPERIMENTAL);
+    let config = PortConfig { clock: Clock::Tai, launch_time, filter, ..PortConfig::default() };
     PacketPort::open(&Interface::host(name).unwrap(), &config).unwrap()
 }
 
