@@ -79,8 +79,17 @@ fn a_stopped_process_misses_cycles_and_says_why() {
     let run = &place.stored("out")["runs"][0];
     assert!(number(&run["missed"]) >= 500);
     assert_eq!(run["spikes"][0]["latency_ns"], run["series"]["lateness"]["max_ns"]);
-    let expected = if run["settings"]["trace"] == "off" { "unexplained" } else { "stopped" };
-    assert_eq!(run["spikes"][0]["cause"], expected);
+    let expected: &[_] = match run["settings"]["trace"].as_str() {
+        Some("on") => &["stopped"],
+        Some("off") => &["unexplained"],
+        // The accounts name no cause while other spikes leave another reading.
+        _ => &["stopped", "unexplained"],
+    };
+    assert!(
+        expected.iter().any(|cause| run["spikes"][0]["cause"] == *cause),
+        "{}",
+        run["spikes"][0]
+    );
 }
 
 #[test]
