@@ -1,8 +1,9 @@
 //! Reading a file up to a limit, and replacing one as a whole or not at all.
 
 use std::cell::RefCell;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -45,15 +46,22 @@ fn unreadable(error: io::Error) -> Refused {
 }
 
 /// Returns once the disk has it; a crash leaves either the old file or the new one. A symbolic
-/// link keeps pointing at the file, and what is no regular file is left alone.
+/// link keeps pointing at the file, the file keeps its permissions, and what is no regular file
+/// is left alone.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    if target.metadata().is_ok_and(|found| !found.is_file()) {
+    let old = target.metadata().ok();
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
         return Err(io::Error::other("it is not a regular file"));
     }
     let folder = folder_of(&target);
     Draft::remove_abandoned(folder);
-    Draft::write(folder, |file| file.write_all(bytes))?.publish(&target)
+    let draft = Draft::write(folder, |file| file.write_all(bytes))?;
+    if let Some(old) = old {
+        // Some file systems, such as FAT, have none to set.
+        let _ = fs::set_permissions(&draft.0, Permissions::from_mode(old.mode() & 0o777));
+    }
+    draft.publish(&target)
 }
 
 /// `.` for a bare name.
@@ -129,6 +137,14 @@ mod tests {
         for path in [file.path(), Path::new("/dev/zero")] {
             assert_eq!(read(path, Bytes(3)).unwrap_err().cause, "is larger than 3 B");
         }
+    }
+
+    #[test]
+    fn a_private_file_stays_private() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::set_permissions(&file, Permissions::from_mode(0o600)).unwrap();
+        replace(file.path(), b"new").unwrap();
+        assert_eq!(file.path().metadata().unwrap().mode() & 0o777, 0o600);
     }
 
     #[test]

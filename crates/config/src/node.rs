@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use tactum_core::text;
+use tactum_core::{Refused, text};
 
 use crate::{Diagnostic, Diagnostics, Place, suggest};
 
@@ -83,8 +83,8 @@ impl Node {
             if self.place.is_secret() {
                 return self.mismatch("valid", "correct the value");
             }
-            let error = error.to_string();
-            let (cause, fix) = error.split_once("\nfix: ").unwrap_or((&error, "correct the value"));
+            let Refused { cause, fix } =
+                Refused::from_message(&error.to_string(), "correct the value");
             self.place.error(format!("{}: {cause}", self.subject()), fix)
         })
     }

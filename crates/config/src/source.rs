@@ -134,7 +134,7 @@ impl Place {
 
     /// These bytes of a line of the same file, for one that is too large to be a [`Source`].
     #[must_use]
-    pub fn on_line(&self, number: usize, line: &str, bytes: std::ops::Range<usize>) -> Self {
+    pub fn on_line(&self, number: usize, line: &str, bytes: Range<usize>) -> Self {
         let (column, width) =
             (line[..bytes.start].chars().count() + 1, line[bytes].chars().count());
         let place = Source::new(&self.file, line).place(1, column, width);

@@ -66,14 +66,20 @@ impl FromStr for CpuSet {
             Ok(_) => Err(refuse("names a CPU beyond 8191, the last that Linux can have")),
             Err(_) => Err(refuse("is not a list of CPUs")),
         };
-        let mut cpus = BTreeSet::new();
+        let mut ranges = Vec::new();
         for range in text.split(',').filter(|_| !text.is_empty()) {
             let (first, last) = range.split_once('-').unwrap_or((range, range));
             let (first, last) = (number(first)?, number(last)?);
             if first > last {
                 return Err(refuse("has a range that runs backwards"));
             }
-            cpus.extend(first..=last);
+            ranges.push((first, last));
+        }
+        // No CPU is added twice, or a long list of wide ranges would take minutes.
+        ranges.sort_unstable();
+        let mut cpus = BTreeSet::new();
+        for (first, last) in ranges {
+            cpus.extend(cpus.last().map_or(first, |added| first.max(added + 1))..=last);
         }
         Ok(Self(cpus))
     }
@@ -107,5 +113,12 @@ mod tests {
         for text in ["3-1", "a", "1,,2", "0-99999999", "-1"] {
             assert!(text.parse::<CpuSet>().is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn ranges_may_overlap_however_often() {
+        assert_eq!("4-6,9,1-5,2".parse::<CpuSet>().unwrap().to_string(), "1-6,9");
+        let cpus: CpuSet = vec!["0-8191"; 100_000].join(",").parse().unwrap();
+        assert_eq!(cpus.len(), CpuSet::LIMIT);
     }
 }

@@ -16,4 +16,10 @@ impl Refused {
     pub fn new(cause: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { cause: cause.into(), fix: fix.into() }
     }
+
+    /// Takes apart what another error has printed. `otherwise` is the fix if that names none.
+    pub fn from_message(message: &str, otherwise: &str) -> Self {
+        let (cause, fix) = message.split_once("\nfix: ").unwrap_or((message, otherwise));
+        Self::new(cause, fix)
+    }
 }

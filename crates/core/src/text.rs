@@ -16,11 +16,19 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text }
 }
 
+/// Line by line, so that a comment pasted in Latin-1 does not spoil the `µs` on another line.
 fn utf8_or_latin1(bytes: &[u8]) -> Cow<'_, str> {
-    match std::str::from_utf8(bytes) {
-        Ok(text) => text.into(),
-        Err(_) => bytes.iter().copied().map(char::from).collect(),
+    if let Ok(text) = str::from_utf8(bytes) {
+        return text.into();
     }
+    let mut text = String::with_capacity(bytes.len());
+    for line in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
+        match str::from_utf8(line) {
+            Ok(line) => text.push_str(line),
+            Err(_) => text.extend(line.iter().copied().map(char::from)),
+        }
+    }
+    text.into()
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Cow<'static, str> {
@@ -126,6 +134,11 @@ mod tests {
         {
             assert_eq!(decode(bytes), "5 µs\nb");
         }
+    }
+
+    #[test]
+    fn a_latin_1_comment_leaves_the_other_lines_as_they_are() {
+        assert_eq!(decode(b"# Gr\xf6\xdfe\r\ncycle: 250\xc2\xb5s"), "# Größe\ncycle: 250µs");
     }
 
     #[test]
