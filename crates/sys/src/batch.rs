@@ -9,7 +9,7 @@ use libc::c_int;
 use rustix::net::SocketAddrAny;
 use tactum_core::Instant;
 
-use crate::sockopt::checked;
+use crate::checked;
 
 /// Room for the control messages of one message, aligned as they must be.
 type Control = [usize; 192 / size_of::<usize>()];

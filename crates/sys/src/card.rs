@@ -3,7 +3,7 @@
 use std::io;
 use std::mem::offset_of;
 
-use crate::device::Device;
+use crate::device::{Device, Words};
 
 /// A structure of 32-bit words that the kernel reads with one command and sets with the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,7 +78,7 @@ impl FlowRule {
 
 impl Device {
     /// The words of the structure; the first is the command.
-    pub fn block(&self, block: Block) -> io::Result<[u32; 49]> {
+    pub fn block(&self, block: Block) -> io::Result<Words> {
         self.exchange(libc::SIOCETHTOOL, &[block as u32])
     }
 
@@ -117,7 +117,7 @@ impl Device {
         command: u32,
         location: u32,
         rule: Option<&FlowRule>,
-    ) -> io::Result<[u32; 49]> {
+    ) -> io::Result<Words> {
         let mut words = [0; REQUEST_WORDS];
         (words[0], words[LOCATION]) = (command, location);
         if let Some(FlowRule { pattern, queue }) = rule {

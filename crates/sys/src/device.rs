@@ -5,13 +5,16 @@ use std::os::fd::{AsRawFd, OwnedFd};
 
 use tactum_core::ethernet::MacAddress;
 
-use crate::sockopt::checked;
+use crate::card::Block;
+use crate::checked;
 
 const ETHTOOL_GSET: u32 = 0x01;
 const ETHTOOL_GDRVINFO: u32 = 0x03;
-const ETHTOOL_GFLAGS: u32 = 0x25;
 const ETHTOOL_GET_TS_INFO: u32 = 0x41;
 const ETH_FLAG_RXVLAN: u32 = 1 << 8;
+
+/// Room for the longest structure that is exchanged with a driver, which is `ethtool_drvinfo`.
+pub type Words = [u32; 49];
 
 /// Which timestamps a driver can take. The kernel stamps received frames for every driver.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -86,7 +89,7 @@ impl Device {
     }
 
     pub fn strips_vlan_tags(&self) -> io::Result<bool> {
-        Ok(self.ethtool(ETHTOOL_GFLAGS)?[1] & ETH_FLAG_RXVLAN != 0)
+        Ok(self.block(Block::Flags)?[1] & ETH_FLAG_RXVLAN != 0)
     }
 
     pub fn timestamping(&self) -> io::Result<Timestamping> {
@@ -108,13 +111,12 @@ impl Device {
         self.read(libc::SIOCGIFFLAGS).map(u16::from_ne_bytes)
     }
 
-    fn ethtool(&self, command: u32) -> io::Result<[u32; 49]> {
+    fn ethtool(&self, command: u32) -> io::Result<Words> {
         self.exchange(libc::SIOCETHTOOL, &[command])
     }
 
-    /// The longest structure that is exchanged here, `ethtool_drvinfo`, has 49 words.
-    pub(crate) fn exchange(&self, command: libc::c_ulong, start: &[u32]) -> io::Result<[u32; 49]> {
-        let mut words = [0; 49];
+    pub(crate) fn exchange(&self, command: libc::c_ulong, start: &[u32]) -> io::Result<Words> {
+        let mut words: Words = [0; _];
         words[..start.len()].copy_from_slice(start);
         let mut request = self.request();
         request.ifr_ifru.ifru_data = words.as_mut_ptr().cast();

@@ -35,9 +35,7 @@ pub fn keep_alive(stream: &TcpStream) -> io::Result<()> {
 pub fn broadcast_networks() -> io::Result<Vec<(Ipv4Addr, Ipv4Addr)>> {
     let mut first = std::ptr::null_mut();
     // SAFETY: `first` outlives the call.
-    if unsafe { libc::getifaddrs(&raw mut first) } != 0 {
-        return Err(io::Error::last_os_error());
-    }
+    crate::checked(unsafe { libc::getifaddrs(&raw mut first) })?;
     let ipv4 = |address: *mut libc::sockaddr| {
         // SAFETY: the list holds null or whole addresses, each of the size that its family says.
         let raw = unsafe {

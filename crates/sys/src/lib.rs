@@ -4,6 +4,7 @@
 
 #[cfg(not(target_os = "linux"))]
 compile_error!("tactum runs on Linux only");
+
 pub mod allocator;
 pub mod batch;
 pub mod bell;
@@ -13,6 +14,7 @@ pub mod card_clock;
 pub mod clock;
 pub mod device;
 pub mod ethtool;
+pub mod fuzzing;
 pub mod handover;
 pub mod inet;
 pub mod kernel_log;
@@ -39,3 +41,9 @@ pub mod stream;
 pub mod tap;
 pub mod tracefs;
 pub mod xdp;
+
+/// Turns the -1 of a system call into its error.
+#[inline]
+fn checked(result: impl TryInto<usize>) -> std::io::Result<usize> {
+    result.try_into().map_err(|_| std::io::Error::last_os_error())
+}

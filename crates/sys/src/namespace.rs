@@ -6,16 +6,17 @@
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{self, AddressFamily, SendFlags, SocketFlags, SocketType};
 use rustix::process::{Pid, Resource, WaitOptions};
 use rustix::thread::LinkNameSpaceType;
+use tactum_core::sync::lock;
 
-use crate::handover;
 use crate::socket::SocketKind;
+use crate::{checked, handover};
 
 /// Which namespace, then the three numbers of a [`SocketKind`].
 type Request = [[u8; 4]; 4];
@@ -63,7 +64,7 @@ impl NamespacePair {
     pub fn socket(&self, which: usize, kind: SocketKind) -> io::Result<OwnedFd> {
         let request: Request =
             [which as i32, kind.domain, kind.style, kind.protocol].map(i32::to_ne_bytes);
-        let channel = self.factory.channel.lock().unwrap_or_else(PoisonError::into_inner);
+        let channel = lock(&self.factory.channel);
         retry_on_intr(|| net::send(&*channel, request.as_flattened(), SendFlags::NOSIGNAL))?;
         receive(channel.as_fd())
     }
@@ -83,8 +84,8 @@ struct Factory {
 
 impl Drop for Factory {
     fn drop(&mut self) {
-        let channel = self.channel.get_mut().unwrap_or_else(PoisonError::into_inner);
-        if net::shutdown(channel, net::Shutdown::Both).is_ok() {
+        let channel = lock(&self.channel);
+        if net::shutdown(&*channel, net::Shutdown::Both).is_ok() {
             let _ = retry_on_intr(|| rustix::process::waitpid(self.child, WaitOptions::empty()));
         }
     }
@@ -139,10 +140,7 @@ fn enter_new_network() -> io::Result<OwnedFd> {
 
 fn unshare(flags: i32) -> io::Result<()> {
     // SAFETY: only namespaces are unshared, never the descriptor table.
-    match unsafe { libc::unshare(flags) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
+    checked(unsafe { libc::unshare(flags) }).map(drop)
 }
 
 /// Ctrl-C must neither run the parent's handlers here nor end us before the parent is done.

@@ -8,8 +8,8 @@ use std::path::Path;
 use rustix::fs::{Access, Mode, OFlags};
 use rustix::ioctl::{Opcode, opcode};
 
+use crate::checked;
 use crate::mapping::Mapping;
-use crate::sockopt::checked;
 
 /// Reading from it never blocks.
 pub fn open(path: &Path) -> io::Result<File> {

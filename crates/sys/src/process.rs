@@ -184,7 +184,7 @@ pub fn readable<const N: usize>(
 
 /// A process, from `/proc/ID/stat`.
 #[derive(Debug, PartialEq, Eq)]
-struct Entry {
+pub(crate) struct Entry {
     id: u32,
     parent: u32,
     /// Clock ticks of CPU time.
@@ -194,14 +194,15 @@ struct Entry {
 }
 
 impl Entry {
-    fn parse(id: u32, stat: &[u8]) -> Option<Self> {
+    pub(crate) fn parse(id: u32, stat: &[u8]) -> Option<Self> {
         // The name in front may hold anything, even brackets.
         let fields: Vec<&str> = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?)
             .ok()?
             .split_whitespace()
             .collect();
         let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
-        let (own, collected) = (field(14)? + field(15)?, field(16)? + field(17)?);
+        let sum = |user, system| field(user)?.checked_add(field(system)?);
+        let (own, collected) = (sum(14, 15)?, sum(16, 17)?);
         Some(Self { id, parent: field(4)? as u32, own, collected })
     }
 }

@@ -35,11 +35,14 @@ pub(crate) struct Region {
 /// The readable, private memory of the process.
 pub(crate) fn regions() -> Vec<Region> {
     let program = File::open("/proc/self/exe").ok();
-    let inode = program.as_ref().and_then(|file| file.metadata().ok()).map(|file| file.ino());
-    let sections = program.as_ref().and_then(sections).unwrap_or_default();
-    let maps = fs::read("/proc/self/maps").unwrap_or_default();
+    regions_in(&fs::read("/proc/self/maps").unwrap_or_default(), program.as_ref())
+}
+
+pub(crate) fn regions_in(maps: &[u8], program: Option<&File>) -> Vec<Region> {
+    let inode = program.and_then(|file| file.metadata().ok()).map(|file| file.ino());
+    let sections = program.and_then(sections).unwrap_or_default();
     let mut regions = Vec::new();
-    for mapping in String::from_utf8_lossy(&maps).lines().filter_map(Mapping::parse) {
+    for mapping in String::from_utf8_lossy(maps).lines().filter_map(Mapping::parse) {
         let Mapping { addresses, writable, .. } = mapping.clone();
         let is_program = Some(mapping.inode) == inode && !writable;
         let known = sections.iter().filter(|_| is_program).filter_map(|(name, in_file)| {
@@ -95,7 +98,7 @@ impl Mapping {
         let address = |offset: usize| {
             self.addresses.start + offset.saturating_sub(self.offset).min(self.addresses.len())
         };
-        let start = address(in_file.start).next_multiple_of(page_size());
+        let start = address(in_file.start).checked_next_multiple_of(page_size())?;
         let end = address(in_file.end) / page_size() * page_size();
         (start < end).then_some(start..end)
     }
@@ -112,21 +115,24 @@ fn is_untouched(pages: &Range<usize>) -> bool {
 /// Each section's name and place in a 64-bit little-endian ELF file, in the file's order.
 fn sections(file: &File) -> Option<Vec<(String, Range<usize>)>> {
     const ENTRY_LEN: usize = 64;
+    // A tool that shrinks programs may leave anything in the headers, which no loader reads.
+    let file_len = usize::try_from(file.metadata().ok()?.len()).ok()?;
+    let within =
+        |start: usize, len| Some(start..start.checked_add(len).filter(|end| *end <= file_len)?);
     let read = |place: Range<usize>| {
         let mut bytes = vec![0; place.len()];
         file.read_exact_at(&mut bytes, place.start as u64).ok().map(|()| bytes)
     };
     let number = |bytes: &[u8]| bytes.iter().rfold(0, |high, low| high << 8 | usize::from(*low));
-    let place =
-        |entry: &[u8]| number(&entry[24..32])..number(&entry[24..32]) + number(&entry[32..40]);
+    let place = |entry: &[u8]| within(number(&entry[24..32]), number(&entry[32..40]));
 
     let header = read(0..64).filter(|header| header.starts_with(b"\x7fELF\x02\x01"))?;
     let (start, count) = (number(&header[40..48]), number(&header[60..62]));
-    let table = read(start..start + count * ENTRY_LEN)?;
-    let names = read(place(table.chunks(ENTRY_LEN).nth(number(&header[62..64]))?))?;
+    let table = read(within(start, count * ENTRY_LEN)?)?;
+    let names = read(place(table.chunks(ENTRY_LEN).nth(number(&header[62..64]))?)?)?;
     let section = |entry: &[u8]| {
         let name = std::ffi::CStr::from_bytes_until_nul(names.get(number(&entry[..4])..)?).ok()?;
-        Some((name.to_string_lossy().into_owned(), place(entry)))
+        Some((name.to_string_lossy().into_owned(), place(entry)?))
     };
     let mut sections: Vec<_> = table.chunks(ENTRY_LEN).filter_map(section).collect();
     sections.sort_by_key(|(_, place)| place.start);
@@ -158,6 +164,18 @@ mod tests {
         let spared = |region: &Region| !region.in_a_cycle && region.addresses.len() <= tables.len();
         let most = regions().into_iter().filter(spared).map(|region| region.addresses.len()).max();
         assert!(most.unwrap_or(0) + 2 * page_size() > tables.len());
+    }
+
+    #[test]
+    fn headers_that_point_beyond_the_file_give_no_sections() {
+        let mut program = [&b"\x7fELF\x02\x01"[..], &[0; 122]].concat();
+        (program[40], program[60]) = (64, 1);
+        // The size of the section that holds the names.
+        program[96..104].fill(0xff);
+        let file =
+            File::from(rustix::fs::memfd_create(c"elf", rustix::fs::MemfdFlags::CLOEXEC).unwrap());
+        file.write_all_at(&program, 0).unwrap();
+        assert_eq!(sections(&file), None);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::num::NonZeroU64;
 use rustix::process::{Resource, Rlimit, getrlimit, setpriority_process, setrlimit};
 use tactum_core::{CpuSet, Nanos};
 
-use crate::partition;
+use crate::{checked, partition};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Policy {
@@ -80,7 +80,7 @@ pub fn set_policy(policy: Policy) -> io::Result<()> {
         }
     } as u32;
     // SAFETY: `attributes` outlives the call and states its own size.
-    succeeded(unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw mut attributes, 0) })
+    checked(unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw mut attributes, 0) }).map(drop)
 }
 
 /// Moves a thread that has a real-time priority to another, and returns the old one. Any other
@@ -88,11 +88,11 @@ pub fn set_policy(policy: Policy) -> io::Result<()> {
 pub fn change_priority(priority: u8) -> io::Result<Option<u8>> {
     let mut old: libc::c_int = 0;
     // SAFETY: `sched_param` is one `int` to the kernel, and `old` outlives the call.
-    succeeded(unsafe { libc::syscall(libc::SYS_sched_getparam, 0, &raw mut old) })?;
+    checked(unsafe { libc::syscall(libc::SYS_sched_getparam, 0, &raw mut old) })?;
     let new = libc::c_int::from(priority);
     if old != 0 && old != new {
         // SAFETY: as above.
-        succeeded(unsafe { libc::syscall(libc::SYS_sched_setparam, 0, &raw const new) })?;
+        checked(unsafe { libc::syscall(libc::SYS_sched_setparam, 0, &raw const new) })?;
     }
     Ok((old != 0).then_some(old as u8))
 }
@@ -134,7 +134,7 @@ pub fn affinity() -> io::Result<CpuSet> {
     let mut mask: Mask = [0; _];
     let size = size_of::<Mask>();
     // SAFETY: the kernel writes at most `size` bytes into `mask`.
-    succeeded(unsafe { libc::syscall(libc::SYS_sched_getaffinity, 0, size, &raw mut mask) })?;
+    checked(unsafe { libc::syscall(libc::SYS_sched_getaffinity, 0, size, &raw mut mask) })?;
     Ok((0..CpuSet::LIMIT).filter(|cpu| mask[cpu / WORD] >> (cpu % WORD) & 1 == 1).collect())
 }
 
@@ -146,9 +146,10 @@ pub fn set_affinity(cpus: &CpuSet) -> io::Result<()> {
 pub fn set_policy_of(thread: u32, policy: u8, priority: u8) -> io::Result<()> {
     let (policy, priority) = (libc::c_int::from(policy), libc::c_int::from(priority));
     // SAFETY: the kernel's `sched_param` is one integer, which outlives the call.
-    succeeded(unsafe {
+    checked(unsafe {
         libc::syscall(libc::SYS_sched_setscheduler, thread, policy, &raw const priority)
     })
+    .map(drop)
 }
 
 /// Where that is allowed, the thread enters or leaves the [`partition`] to get there.
@@ -166,7 +167,8 @@ pub(crate) fn confine(thread: u32, cpus: &CpuSet) -> io::Result<()> {
     }
     let size = size_of::<Mask>();
     // SAFETY: the kernel reads at most `size` bytes from `mask`.
-    succeeded(unsafe { libc::syscall(libc::SYS_sched_setaffinity, thread, size, &raw const mask) })
+    checked(unsafe { libc::syscall(libc::SYS_sched_setaffinity, thread, size, &raw const mask) })
+        .map(drop)
 }
 
 /// Answered without entering the kernel on the common architectures.
@@ -198,8 +200,4 @@ pub fn thread_usage() -> Usage {
         page_faults: (usage.ru_minflt + usage.ru_majflt) as u64,
         blocked: usage.ru_nvcsw as u64,
     }
-}
-
-fn succeeded(returned: libc::c_long) -> io::Result<()> {
-    if returned < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }

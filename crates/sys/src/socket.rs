@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use rustix::net::sockopt;
 
+use crate::checked;
+
 /// The three arguments of `socket(2)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SocketKind {
@@ -42,12 +44,12 @@ impl SocketKind {
 
     /// Opens a socket in the calling thread's network namespace. Async-signal-safe.
     pub fn open(self) -> io::Result<OwnedFd> {
+        let Self { domain, style, protocol } = self;
         // SAFETY: the call takes no pointers.
-        match unsafe { libc::socket(self.domain, self.style | libc::SOCK_CLOEXEC, self.protocol) } {
-            -1 => Err(io::Error::last_os_error()),
-            // SAFETY: the descriptor is new, so nothing else owns it.
-            socket => Ok(unsafe { OwnedFd::from_raw_fd(socket) }),
-        }
+        let socket =
+            checked(unsafe { libc::socket(domain, style | libc::SOCK_CLOEXEC, protocol) })?;
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        Ok(unsafe { OwnedFd::from_raw_fd(socket as _) })
     }
 }
 
@@ -68,10 +70,7 @@ pub fn bind_to_link(socket: impl AsFd, index: u32, ether_type: Option<u16>) -> i
     };
     let (socket, size) = (socket.as_fd().as_raw_fd(), size_of_val(&address) as libc::socklen_t);
     // SAFETY: pointer and size describe `address`, which outlives the call.
-    match unsafe { libc::bind(socket, (&raw const address).cast(), size) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
+    checked(unsafe { libc::bind(socket, (&raw const address).cast(), size) }).map(drop)
 }
 
 /// After this time without data, a read fails with `WouldBlock`.
@@ -92,15 +91,9 @@ pub fn is_congestion(error: &io::Error) -> bool {
 /// The user whose process is at the other end of a Unix socket.
 pub fn peer_user(socket: impl AsFd) -> io::Result<u32> {
     // The process id is zero for a peer in another PID namespace, which `rustix` cannot hold.
-    let mut peer = libc::ucred { pid: 0, uid: u32::MAX, gid: 0 };
-    let (socket, mut size) = (socket.as_fd().as_raw_fd(), size_of_val(&peer) as libc::socklen_t);
-    let (level, option) = (libc::SOL_SOCKET, libc::SO_PEERCRED);
-    // SAFETY: pointer and size describe `peer`, which outlives the call.
-    match unsafe { libc::getsockopt(socket, level, option, (&raw mut peer).cast(), &raw mut size) }
-    {
-        0 => Ok(peer.uid),
-        _ => Err(io::Error::last_os_error()),
-    }
+    let [_process, user, _group] =
+        crate::sockopt::get(socket, libc::SOL_SOCKET, libc::SO_PEERCRED)?;
+    Ok(user)
 }
 
 /// The user that a peer sees.

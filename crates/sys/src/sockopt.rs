@@ -5,12 +5,9 @@ use std::os::fd::{AsFd, AsRawFd};
 
 use libc::{SOL_SOCKET, c_int};
 
-pub(crate) const SO_RCVPRIORITY: c_int = 82;
+use crate::checked;
 
-/// Turns the -1 of a system call into its error.
-pub(crate) fn checked(result: impl TryInto<usize>) -> io::Result<usize> {
-    result.try_into().map_err(|_| io::Error::last_os_error())
-}
+pub(crate) const SO_RCVPRIORITY: c_int = 82;
 
 pub(crate) fn set<T: ?Sized>(
     socket: impl AsFd,

@@ -1,17 +1,17 @@
 //! Connected sockets that never block: TCP, and Unix sockets without a file.
 
-use std::io::{self, IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
+use std::io;
 use std::net::TcpStream;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 use rustix::net::{
-    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, SocketAddrUnix, SocketFlags, SocketType, sockopt,
+    self, AddressFamily, RecvFlags, SendFlags, SocketAddrUnix, SocketFlags, SocketType, sockopt,
 };
 use tactum_core::Nanos;
+
+use crate::handover;
 
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 const SEND: SendFlags = SendFlags::DONTWAIT.union(SendFlags::NOSIGNAL);
@@ -65,29 +65,19 @@ pub fn connect_locally(name: &str) -> io::Result<OwnedFd> {
     Ok(socket)
 }
 
-/// Sends one byte, and the descriptor with it.
+/// Sends one byte, and the descriptor with it, on a socket from [`connect_locally`].
 pub fn send_descriptor(socket: impl AsFd, descriptor: BorrowedFd<'_>) -> io::Result<()> {
-    let (mut space, descriptors) =
-        ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [descriptor]);
-    let mut control = SendAncillaryBuffer::new(&mut space);
-    control.push(SendAncillaryMessage::ScmRights(&descriptors));
-    Ok(net::sendmsg(socket, &[IoSlice::new(&[0])], &mut control, SEND).map(drop)?)
+    handover::send(socket.as_fd(), &[0], Some(descriptor))
 }
 
-/// `None` if nothing has come yet.
+/// On a socket from [`accept`]. `None` if nothing has come yet.
 pub fn receive_descriptor(socket: impl AsFd) -> io::Result<Option<OwnedFd>> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
-    let flags = RecvFlags::DONTWAIT | RecvFlags::CMSG_CLOEXEC;
-    match net::recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, flags) {
-        Err(Errno::AGAIN | Errno::INTR) => return Ok(None),
-        outcome => outcome?,
-    };
-    let descriptor = control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
-        _ => None,
-    });
-    descriptor.map(Some).ok_or_else(|| io::ErrorKind::InvalidData.into())
+    match handover::receive(socket.as_fd(), &mut [0]) {
+        Ok((_, None)) => Err(io::ErrorKind::InvalidData.into()),
+        Ok((_, descriptor)) => Ok(descriptor),
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
+        Err(error) => Err(error),
+    }
 }
 
 /// Sets the DiffServ code point. That also resets the socket's priority, so it comes first.

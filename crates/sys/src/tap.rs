@@ -5,7 +5,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 
 use rustix::fs::{Mode, OFlags};
 
-use crate::sockopt::checked;
+use crate::checked;
 
 /// A descriptor for [`create`], in the calling thread's network namespace. It never blocks.
 /// Async-signal-safe.

@@ -13,9 +13,10 @@ use rustix::net::{RecvFlags, SendFlags};
 use tactum_core::Instant;
 
 use self::ring::Ring;
+use crate::checked;
 use crate::mapping::Mapping;
 use crate::socket::SocketKind;
-use crate::sockopt::{checked, get, set};
+use crate::sockopt::{get, set};
 
 pub const KIND: SocketKind = SocketKind::new(libc::AF_XDP, libc::SOCK_RAW, 0);
 /// The kernel puts a received frame this far into its chunk.
