@@ -2,11 +2,8 @@
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{Receiver, channel};
-use std::time::Duration;
+use std::process::{Command, Stdio};
 
 use crate::{need, need_program, workspace};
 
@@ -140,32 +137,5 @@ pub fn succeed(command: &mut Command) -> String {
     printed.into()
 }
 
-/// A program that is killed when dropped. Its input stays open until then.
-pub struct Peer {
-    pub child: Child,
-    lines: Receiver<String>,
-}
-
-impl Peer {
-    pub fn start(command: &mut Command) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (output, (sender, lines)) = (BufReader::new(child.stdout.take().unwrap()), channel());
-        std::thread::spawn(move || {
-            output.lines().map_while(Result::ok).try_for_each(|it| sender.send(it))
-        });
-        Self { child, lines }
-    }
-
-    /// The next that it prints.
-    #[track_caller]
-    pub fn line(&self) -> String {
-        self.lines.recv_timeout(Duration::from_secs(120)).expect("the peer prints a line")
-    }
-}
-
-impl Drop for Peer {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
-}
+/// Only its output is read.
+pub type Peer = crate::peer::Peer<false>;

@@ -4,13 +4,11 @@
 //! pyepics and caproto, if `python3` has not.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream, UdpSocket};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
-use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
+use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::{eventually, is_root, need, need_program};
 
@@ -48,9 +46,9 @@ impl Default for Site {
 impl Site {
     /// Its ports lie below those that the kernel hands out, so they stay free across a restart.
     pub fn new() -> Self {
-        static TRIED: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
+        static TRIED: AtomicU32 = AtomicU32::new(0);
         let claim = |_| {
-            let tried = TRIED.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+            let tried = TRIED.fetch_add(1, Ordering::Relaxed);
             let port = 20_000 + 2 * ((std::process::id() % 5000 * 37 + tried) % 5000) as u16;
             let name = SocketAddr::from_abstract_name(format!("tactum-epics-site-{port}")).ok()?;
             let claim = UnixDatagram::bind_addr(&name).ok()?;
@@ -118,53 +116,5 @@ impl Site {
     }
 }
 
-/// A program whose output and errors are read line by line. It is killed when dropped.
-pub struct Peer {
-    pub child: Child,
-    lines: Receiver<String>,
-}
-
-impl Peer {
-    pub fn start(command: &mut Command) -> Self {
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.spawn().unwrap();
-        let (sender, lines) = mpsc::channel();
-        let pipes: [Box<dyn Read + Send>; 2] =
-            [Box::new(child.stdout.take().unwrap()), Box::new(child.stderr.take().unwrap())];
-        for pipe in pipes {
-            let sender = sender.clone();
-            std::thread::spawn(move || {
-                for line in BufReader::new(pipe).split(b'\n').map_while(Result::ok) {
-                    let _ = sender.send(String::from_utf8_lossy(&line).into_owned());
-                }
-            });
-        }
-        Self { child, lines }
-    }
-
-    /// The lines not yet taken, up to and with the first that holds `words`.
-    #[track_caller]
-    pub fn await_line(&mut self, words: &str) -> Vec<String> {
-        let limit = std::time::Instant::now() + Duration::from_secs(60);
-        let mut seen: Vec<String> = Vec::new();
-        while !seen.last().is_some_and(|line| line.contains(words)) {
-            let left = limit.checked_duration_since(std::time::Instant::now());
-            match left.and_then(|left| self.lines.recv_timeout(left).ok()) {
-                Some(line) => seen.push(line),
-                None => panic!("no line holds `{words}`:\n{}", seen.join("\n")),
-            }
-        }
-        seen
-    }
-
-    pub fn say(&mut self, line: &str) {
-        writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
-    }
-}
-
-impl Drop for Peer {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
-}
+/// Its errors are read with its output, since EPICS prints much of what it has to say there.
+pub type Peer = crate::peer::Peer<true>;

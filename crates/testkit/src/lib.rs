@@ -9,6 +9,7 @@ pub mod epics;
 pub mod guest;
 pub mod http;
 pub mod manual;
+pub mod peer;
 
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
