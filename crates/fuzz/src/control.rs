@@ -1,7 +1,7 @@
 //! Loop files and what goes with them, and the requests that a running loop takes.
 
-use std::io::{Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::io::{ErrorKind, Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, LazyLock};
 use std::thread;
@@ -11,15 +11,16 @@ use tactum_config::Source;
 use tactum_control::expression::{Expression, Operand};
 use tactum_control::file::{Loop, Origin};
 use tactum_control::record::{self, Column, Table};
-use tactum_control::runtime::{Beat, Launch, Panel, Replay};
+use tactum_control::runtime::{Beat, Launch, Panel, Replay, Started};
 use tactum_control::{Registry, ScalarType, Value, describe};
 use tactum_core::{Nanos, text};
-use tactum_serve::http::{Access, Listener, Token};
+use tactum_serve::http::{Access, Listener, Server, Token};
 use tactum_workloads::{control, powerlink};
 
 use crate::Seeds;
 use crate::input::{Folder, accepted, assert_printable, names_a_device, source};
 use crate::seeds::{example, in_repository, texts};
+use crate::stage::Stage;
 
 static EVERYTHING: LazyLock<Registry> = LazyLock::new(control::registry);
 /// These reach nothing outside the process in virtual time.
@@ -102,20 +103,36 @@ fn motor() -> Panel {
     Panel::new(read(&text, &BASIC).expect("a sound example"), false, true)
 }
 
-/// Turns the motor's cycles meanwhile, since a change is refused unless a cycle takes it.
-fn while_running(talk: impl FnOnce(Arc<Panel>) -> bool + Send) -> bool {
-    let panel = Arc::new(motor());
-    let launch = Launch { virtual_time: true, ..Launch::default() };
-    let mut started = accepted(panel.start(&launch)).expect("a sound example");
-    thread::scope(|scope| {
-        let talking = scope.spawn(|| talk(Arc::clone(&panel)));
-        for number in (0..).take_while(|_| !talking.is_finished()) {
-            started.runners[0].cycle(Beat { number, ..Beat::default() });
-            started.runners[0].publish();
-            thread::sleep(Duration::from_millis(1));
+/// The motor's loop, whose cycles the caller turns.
+struct Turning {
+    panel: Arc<Panel>,
+    started: Started,
+    cycles: u64,
+}
+
+impl Turning {
+    fn new() -> Self {
+        let (panel, launch) =
+            (Arc::new(motor()), Launch { virtual_time: true, ..Launch::default() });
+        let started = accepted(panel.start(&launch)).expect("a sound example");
+        Self { panel, started, cycles: 0 }
+    }
+
+    /// The start of an answer. Cycles pass meanwhile, since a change is refused unless one takes it.
+    fn answer(&mut self, mut never_blocking: impl Read) -> Vec<u8> {
+        let mut start = [0; 16];
+        loop {
+            self.started.runners[0].cycle(Beat { number: self.cycles, ..Beat::default() });
+            self.started.runners[0].publish();
+            self.cycles += 1;
+            match never_blocking.read(&mut start) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    thread::sleep(Duration::from_micros(200));
+                }
+                outcome => return start[..outcome.unwrap_or(0)].into(),
+            }
         }
-        talking.join().expect("no panic")
-    })
+    }
 }
 
 /// The file of `run --parameters`.
@@ -186,21 +203,22 @@ pub fn marte_seeds(seeds: &Seeds) -> Vec<Vec<u8>> {
 
 /// A request to a loop's socket and to a managing node's.
 pub fn control_socket(input: &[u8]) -> bool {
-    while_running(|panel| ask_sockets(&panel, input))
-}
-
-fn ask_sockets(panel: &Arc<Panel>, input: &[u8]) -> bool {
-    let folder = Folder::new();
-    let paths = ["loop", "mn"].map(|name| folder.path().join(name));
-    let _loop = control::operate::Server::open(&paths[0], panel).expect("a socket");
-    let _mn = powerlink::operate::Server::open(&paths[1]).expect("a socket");
-    let answers = paths.map(|path| {
-        let (mut stream, mut answer) = (UnixStream::connect(path).expect("a socket"), Vec::new());
-        let _ = stream.write_all(input).and_then(|()| stream.shutdown(Shutdown::Write));
-        let _ = stream.read_to_end(&mut answer);
-        answer
+    type Servers = (control::operate::Server, powerlink::operate::Server);
+    static STAGE: Stage<(Servers, Turning, Folder)> = Stage::new(|| {
+        let (turning, folder) = (Turning::new(), Folder::new());
+        let for_loop = control::operate::Server::open(&folder.path().join("loop"), &turning.panel);
+        let for_node = powerlink::operate::Server::open(&folder.path().join("mn"));
+        ((for_loop.expect("a socket"), for_node.expect("a socket")), turning, folder)
     });
-    answers[0].starts_with(b"{\"Ok\"")
+    STAGE.with(|(_, turning, folder)| {
+        let [answer, _] = ["loop", "mn"].map(|name| {
+            let mut stream = UnixStream::connect(folder.path().join(name)).expect("a socket");
+            let _ = stream.write_all(input).and_then(|()| stream.shutdown(Shutdown::Write));
+            stream.set_nonblocking(true).expect("a socket");
+            turning.answer(stream)
+        });
+        answer.starts_with(b"{\"Ok\"")
+    })
 }
 
 pub fn socket_seeds(_: &Seeds) -> Vec<Vec<u8>> {
@@ -213,15 +231,22 @@ pub fn socket_seeds(_: &Seeds) -> Vec<Vec<u8>> {
 
 /// What follows `/api/v1/` in a request, and on further lines a body that makes it a POST.
 pub fn http(input: &[u8]) -> bool {
-    while_running(|panel| ask_over_http(panel, input))
+    static STAGE: Stage<(SocketAddr, Server, Turning)> = Stage::new(|| {
+        let listener = Listener::bind("0".parse().expect("a port")).expect("a free port");
+        let (address, token) = (listener.address(), Token::new(TOKEN).expect("a long token"));
+        let server = listener.serve(Access { token, hosts: Vec::new() }).expect("a thread");
+        let turning = Turning::new();
+        server.show(turning.panel.clone());
+        (address, server, turning)
+    });
+    STAGE.with(|(address, _, turning)| {
+        turning.answer(request(*address, input)).starts_with(b"HTTP/1.1 200")
+    })
 }
 
-fn ask_over_http(panel: Arc<Panel>, input: &[u8]) -> bool {
-    const TOKEN: &str = "0123456789abcdef0123456789abcdef";
-    let listener = Listener::bind("0".parse().expect("a port")).expect("a free port");
-    let (address, token) = (listener.address(), Token::new(TOKEN).expect("a long token"));
-    let server = listener.serve(Access { token, hosts: Vec::new() }).expect("a thread");
-    server.show(panel);
+const TOKEN: &str = "0123456789abcdef0123456789abcdef";
+
+fn request(address: SocketAddr, input: &[u8]) -> TcpStream {
     let (path, body) =
         input.split_at(input.iter().position(|it| *it == b'\n').unwrap_or(input.len()));
     let method = if body.is_empty() { "GET /api/v1/" } else { "POST /api/v1/" };
@@ -229,9 +254,10 @@ fn ask_over_http(panel: Arc<Panel>, input: &[u8]) -> bool {
         " HTTP/1.1\r\nHost: {address}\r\nAuthorization: Bearer {TOKEN}\r\nContent-Length: {}\r\n\r\n",
         body.len()
     );
-    let (mut stream, mut status) = (TcpStream::connect(address).expect("a server"), [0; 12]);
+    let mut stream = TcpStream::connect(address).expect("a server");
     let _ = stream.write_all(&[method.as_bytes(), path, head.as_bytes(), body].concat());
-    stream.read_exact(&mut status).is_ok() && status.ends_with(b"200")
+    stream.set_nonblocking(true).expect("a socket");
+    stream
 }
 
 pub fn http_seeds(_: &Seeds) -> Vec<Vec<u8>> {

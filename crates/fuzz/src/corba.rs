@@ -9,20 +9,24 @@ use serde_json::{Value, json};
 use tactum_corba::cdr::{self, ByteOrder, Decoder, Encode, Encoder, Encoding, Version, WString};
 use tactum_corba::client::{Object, Options};
 use tactum_corba::dynamic::{self, Arguments};
-use tactum_corba::events::{Channel, Consumer, Dialect, Event, Header, Settings, Supplier, kind};
+use tactum_corba::events::{
+    Channel, Consumer, Dialect, Event, Header, RunningChannel, Settings, Supplier, kind,
+};
 use tactum_corba::exception::SystemException;
 use tactum_corba::giop::{Contexts, Inbox, Message, Reply, ReplyStatus, Request, Response};
 use tactum_corba::idl::{Specification, Type};
 use tactum_corba::ior::{Ior, Reference};
-use tactum_corba::naming::{Name, Service};
-use tactum_corba::server::{Config, Running, Servant, Server, Upcall};
+use tactum_corba::naming::{Name, Service, read_reference};
+use tactum_corba::server::{Adapter, Config, Running, Servant, Server, Upcall};
 use tactum_corba::typecode::Any;
+use tactum_core::sync::lock;
 use tactum_core::text;
 use tactum_rt::{Cpus, Placement, Process, Scheduler, Wait};
 
 use crate::Seeds;
-use crate::input::{accepted, framed, frames, joined, names_a_device, split};
+use crate::input::{Folder, accepted, framed, frames, joined, names_a_device, split};
 use crate::seeds::{in_repository, texts};
+use crate::stage::Stage;
 
 static PROCESS: LazyLock<Process> =
     LazyLock::new(|| Process::ordinary(Cpus::discover().expect("this machine's CPUs")));
@@ -120,7 +124,7 @@ impl Servant for Parrot {
     }
 
     fn dispatch(&self, call: &mut Upcall<'_, '_>) -> Result<(), SystemException> {
-        call.reply_with(|to| put(to, &self.0.lock().expect("no panic so far")))
+        call.reply_with(|to| put(to, &lock(&self.0)))
     }
 }
 
@@ -141,18 +145,16 @@ fn read_types(text: &str) -> Specification {
 
 /// Calls with JSON, as `orb call` does, and reads the reply as JSON. Says whether that worked.
 fn call(argument: Value, reply: &[u8]) -> bool {
-    static STAGE: LazyLock<(Arc<Parrot>, Object, Mutex<Running>)> = LazyLock::new(|| {
+    static STAGE: Stage<(Arc<Parrot>, Object, Specification, Running)> = Stage::new(|| {
         let (server, parrot) = (listen(), Arc::<Parrot>::default());
         let ior = server.adapter.activate(b"Parrot", parrot.clone());
-        (parrot, object(ior), start(server).into())
+        (parrot, object(ior), read_types(&every_type_text()), start(server))
     });
-    static TYPES: LazyLock<String> = LazyLock::new(every_type_text);
-    let (parrot, object, turn) = &*STAGE;
-    let _turn = turn.lock();
-    *parrot.0.lock().expect("no panic so far") = reply.into();
-    let called =
-        dynamic::call(&mut read_types(&TYPES), object, "say", Arguments::Json(json!([argument])));
-    called.map_err(|error| error.to_string()).is_ok()
+    STAGE.with(|(parrot, object, types, _)| {
+        *lock(&parrot.0) = reply.into();
+        let called = dynamic::call(types, object, "say", Arguments::Json(json!([argument])));
+        called.map_err(|error| error.to_string()).is_ok()
+    })
 }
 
 /// An `any`, and so any type code and any value. It must be the same after it was sent on.
@@ -197,12 +199,14 @@ pub fn json_seeds(_: &Seeds) -> Vec<Vec<u8>> {
     values.map(|(name, value)| json!({ "type": name, "value": value }).to_string().into()).into()
 }
 
-/// As text, as an encapsulation, and as a name.
+/// As text, as a file, as an encapsulation, and as a name.
 pub fn corba_reference(input: &[u8]) -> bool {
     let text = text::decode(input);
     if let Some(name) = accepted(text.parse::<Name>()) {
         assert_eq!(name.to_string().parse(), Ok(name));
     }
+    let file = Folder::new();
+    accepted(read_reference(&file.write("a.ior", input).to_string_lossy()));
     let ior = match accepted(text.parse()) {
         Some(Reference::Object(ior) | Reference::Named { context: ior, .. }) => Ok(ior),
         None => Decoder::encapsulated(input).and_then(|mut decoder| decoder.read::<Ior>()),
@@ -232,19 +236,24 @@ pub fn corba_naming(input: &[u8]) -> bool {
 
 /// The answers, and the file afterwards, which must be one that can be restored.
 fn name(input: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
-    let ([requests, stored], server) = (split(input), listen());
+    static STAGE: Stage<Running> = Stage::new(|| start(listen()));
+    STAGE.with(|running| ask_for_names(&running.adapter, input))
+}
+
+fn ask_for_names(adapter: &Adapter, input: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
+    let [requests, stored] = split(input);
     let service = match stored {
-        [] => Service::empty(&server.adapter),
-        _ => Service::restored(&server.adapter, stored).ok()?,
+        [] => Service::empty(adapter),
+        _ => Service::restored(adapter, stored).ok()?,
     };
-    let (port, running) = (server.adapter.address().port, start(server));
+    let port = adapter.address().port;
     let (mut stream, mut answers) =
         (TcpStream::connect(("127.0.0.1", port)).expect("a server"), Vec::new());
     let _ = stream.write_all(requests).and_then(|()| stream.shutdown(Shutdown::Write));
     let _ = stream.read_to_end(&mut answers);
     let stored = service.snapshot_if_changed().expect("what was read can be written");
     if let Some(stored) = &stored {
-        Service::restored(&running.adapter, stored).expect("its own file");
+        Service::restored(adapter, stored).expect("its own file");
     }
     Some((answers, stored.unwrap_or_default()))
 }
@@ -281,20 +290,19 @@ pub fn corba_events(input: &[u8]) -> bool {
     };
     let dialects = [dialect & 1, dialect & 2]
         .map(|bit| if bit == 0 { Dialect::RealTime } else { Dialect::Cos });
-    let settings = Settings {
-        queue_events: 8,
-        queue_bytes: 1 << 14,
-        consumers: 1,
-        suppliers: 1,
-        ..Settings::default()
-    };
-    let (channel, tasks) = Channel::open(listen(), b"Events", settings).expect("a thread");
-    let (events, home) = (object(channel.ior.clone()), start(listen()));
-    let _running = channel.start(tasks, &PROCESS, placement(), Wait::Sleep).expect("a thread");
-    let _consumer = Consumer::connect(&events, &home.adapter, dialects[0], &wanted, |_| {});
-    let supplier = Supplier::connect(&events, dialects[1], &[]).expect("a free place");
-    let push = |(_, arguments)| supplier.proxy.call("push", |to| put(to, arguments), |_| Ok(()));
-    parts.map(push).filter(Result::is_ok).count() > 0
+    static STAGE: Stage<(Object, RunningChannel, Running)> = Stage::new(|| {
+        let settings = Settings { queue_events: 8, queue_bytes: 1 << 14, ..Settings::default() };
+        let (channel, tasks) = Channel::open(listen(), b"Events", settings).expect("a thread");
+        let events = object(channel.ior.clone());
+        let running = channel.start(tasks, &PROCESS, placement(), Wait::Sleep).expect("a thread");
+        (events, running, start(listen()))
+    });
+    STAGE.with(|(events, _, home)| {
+        let _consumer = Consumer::connect(events, &home.adapter, dialects[0], &wanted, |_| {});
+        let supplier = Supplier::connect(events, dialects[1], &[]).expect("a free place");
+        let push = |(_, pushed)| supplier.proxy.call("push", |to| put(to, pushed), |_| Ok(()));
+        parts.map(push).filter(Result::is_ok).count() > 0
+    })
 }
 
 pub fn event_seeds(_: &Seeds) -> Vec<Vec<u8>> {

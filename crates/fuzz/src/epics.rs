@@ -9,7 +9,7 @@ use tactum_core::{Instant, Nanos, text};
 use tactum_epics::ca::fuzzing::Hearer;
 use tactum_epics::ca::wire::{Command, Header, Message, status};
 use tactum_epics::ca::{AccessRules, ClientConfig, Server, ServerConfig};
-use tactum_epics::calc::{self, Machine, Program, Variables};
+use tactum_epics::calc::{self, Machine};
 use tactum_epics::db::{Database, Loader, Moment, NoPlant, Scanner};
 
 use crate::Seeds;
@@ -127,27 +127,11 @@ pub fn access_seeds(_: &Seeds) -> Vec<Vec<u8>> {
     vec![all.into(), example("epics/heater.acf")]
 }
 
-struct Inputs(Program, [f64; calc::INPUTS]);
-
-impl Variables for Inputs {
-    fn word(&self, index: usize) -> u64 {
-        self.0[index]
-    }
-
-    fn input(&self, index: usize) -> f64 {
-        self.1[index]
-    }
-
-    fn store(&mut self, index: usize, value: f64) {
-        self.1[index] = value;
-    }
-}
-
 pub fn epics_calc(input: &[u8]) -> bool {
     let Ok(program) = calc::compile(input).map_err(|error| error.to_string()) else { return false };
     let mut inputs = [2.0; calc::INPUTS];
     inputs[1..7].copy_from_slice(&[0.0, -1.0, f64::NAN, f64::INFINITY, -2_147_483_648.0, 1e300]);
-    Machine::default().evaluate(&mut Inputs(program, inputs), 1.0);
+    Machine::default().evaluate(&mut (program, inputs), 1.0);
     true
 }
 
@@ -156,6 +140,28 @@ pub fn calc_seeds(_: &Seeds) -> Vec<Vec<u8>> {
         "A:=B+1e3; MAX(A,C,0x1f)%C",
         "(A<=F)?NOT G:ATAN2(D,E)>>>3",
         "F<<C XOR -VAL**NINT(G)#PI",
+    ])
+}
+
+/// Lines such as `EPICS_CA_SERVER_PORT=5064`.
+pub fn epics_variables(input: &[u8]) -> bool {
+    let text = text::decode(input);
+    let lookup = |name: &str| {
+        let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='))?;
+        // A host's name would be looked up.
+        let lists_hosts =
+            !name.contains("_AUTO_") && (name.ends_with("_LIST") || name.ends_with("_SERVERS"));
+        Some(value.replace(|c: char| lists_hosts && (c.is_alphabetic() || "-_%".contains(c)), ""))
+    };
+    accepted(ServerConfig::from_variables(&lookup)).is_some()
+}
+
+pub fn variable_seeds(_: &Seeds) -> Vec<Vec<u8>> {
+    texts(&[
+        "EPICS_CA_SERVER_PORT=6000\nEPICS_CAS_BEACON_PORT=6001\nEPICS_CAS_BEACON_PERIOD=1.5\n\
+         EPICS_CAS_INTF_ADDR_LIST=127.0.0.1\nEPICS_CAS_BEACON_ADDR_LIST=127.0.0.2:7 127.0.0.3\n",
+        "EPICS_CA_AUTO_ADDR_LIST=NO\nEPICS_CA_ADDR_LIST=127.0.0.1\nEPICS_CA_CONN_TMO=30\n\
+         EPICS_CA_NAME_SERVERS=127.0.0.1:1\nEPICS_CA_AUTO_ARRAY_BYTES=no\nEPICS_CA_MAX_ARRAY_BYTES=9\n",
     ])
 }
 

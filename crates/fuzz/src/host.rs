@@ -1,6 +1,7 @@
 //! What the kernel and linuxptp say, and the record of changes to the host.
 
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 
 use tactum_core::{CpuSet, text};
 use tactum_host::changes::{Change, Record, Setting};
@@ -8,7 +9,7 @@ use tactum_host::machine::Machine;
 use tactum_host::ptp::management::{self, PortProperties, Response, TimeStatus};
 use tactum_host::tune::{Group, Plan, Request};
 use tactum_host::watch::Watch;
-use tactum_host::{audit, facts, trace};
+use tactum_host::{audit, facts, free_memory, trace};
 use tactum_io::Devices;
 
 use crate::Seeds;
@@ -19,19 +20,13 @@ use crate::seeds::{in_repository, texts};
 fn tree(description: &str) -> Folder {
     let folder = Folder::new();
     for (path, content) in description.lines().filter_map(|line| line.split_once(": ")) {
-        let path = path.trim().replacen(
-            "cpu/",
-            "sys/devices/system/cpu/",
-            path.starts_with("cpu/").into(),
-        );
-        let path = folder.path().join(path.trim_start_matches('/'));
-        if !path.to_string_lossy().contains("..") && path.starts_with(folder.path()) {
-            let _ = path
-                .parent()
-                .filter(|it| it.starts_with(folder.path()))
-                .map(std::fs::create_dir_all);
-            let _ = std::fs::write(path, content.replace('|', "\n") + "\n");
+        if path.contains("..") {
+            continue;
         }
+        let base = if path.starts_with("cpu/") { "sys/devices/system" } else { "" };
+        let path = folder.path().join(base).join(path.trim().trim_start_matches('/'));
+        let _ = path.parent().map(std::fs::create_dir_all);
+        let _ = std::fs::write(path, content.replace('|', "\n") + "\n");
     }
     folder
 }
@@ -51,17 +46,44 @@ pub fn kernel_text(input: &[u8]) -> bool {
     let groups = Group::ALL.into();
     let request = Request { cpus, interface: None, irq_priority: 85, budget: None, groups };
     let _ = Plan::derive(&machine, &request).map(|plan| plan.pending().count());
+    free_memory::under(folder.path());
     facts::gather(&machine).kernel.is_some()
 }
 
 pub fn kernel_seeds(_: &Seeds) -> Vec<Vec<u8>> {
+    let more = "\n/dev/kmsg: 6,1,1,-;booted\n/proc/meminfo: MemTotal: 8000000 kB|MemAvailable: 9 kB\n\
+                /sys/fs/cgroup/memory.max: 8192\n/sys/fs/cgroup/memory.stat: inactive_file 1";
     let seed = |name| {
         let path = in_repository(&format!("crates/host/tests/audit/tree/{name}.txt"));
-        let files =
-            [std::fs::read(path).expect(name), b"\n/dev/kmsg: 6,1,1,-;booted".into()].concat();
+        let files = [std::fs::read(path).expect(name), more.into()].concat();
         joined(&[&files, b"3,2,5000,-;BUG: soft lockup \\x41\n SUBSYSTEM=pci\n"])
     };
     ["desktop", "tuned"].map(seed).into()
+}
+
+/// A process's `stat`, its `maps`, in which `INODE` stands for that of its program, and the program.
+pub fn own_process(input: &[u8]) -> bool {
+    let ([stat, maps, program], folder) = (split(input), Folder::new());
+    let program = std::fs::File::open(folder.write("program", program)).expect("a temporary file");
+    let inode = program.metadata().expect("a temporary file").ino();
+    let maps = String::from_utf8_lossy(maps).replace("INODE", &inode.to_string());
+    let regions = tactum_sys::fuzzing::count_code_regions(maps.as_bytes(), &program);
+    tactum_sys::fuzzing::read_stat(stat) && regions > 0
+}
+
+pub fn process_seeds(_: &Seeds) -> Vec<Vec<u8>> {
+    let stat = b"7 (a b) R 5 7 7 0 -1 4194304 90 0 0 0 11 12 13 14 20 0 1 0";
+    let maps =
+        b"10000-30000 r-xp 00000000 fe:00 INODE /a\n30000-40000 rw-p 00000000 00:00 0 [stack]";
+    let page = tactum_sys::fuzzing::page_size() as u64;
+    let entry = |words: [u64; 8]| words.map(u64::to_le_bytes).concat();
+    // The header has two sections behind it, of which the first holds their names.
+    let magic = u64::from_le_bytes(*b"\x7fELF\x02\x01\0\0");
+    let header = entry([magic, 0, 0, 0, 0, 64, 0, 2 << 32]);
+    let (names, code) = (entry([0, 0, 0, 192, 15, 0, 0, 0]), entry([1, 0, 0, 0, page, 0, 0, 0]));
+    let mut program = [header, names, code, b"\0.text.field.a\0".into()].concat();
+    program.resize(page as usize, 0);
+    vec![joined(&[stat, maps, &program])]
 }
 
 /// The trace's formats, its pages, and lines of the timer latency tracer.

@@ -12,9 +12,12 @@ use crate::input::{Folder, accepted, source};
 use crate::results::{imported, own_logs, show};
 use crate::seeds::texts;
 
+pub(crate) fn read_plan(input: &[u8]) -> Option<Plan> {
+    source("plan.yaml", input).and_then(|source| accepted(Plan::read(&source)))
+}
+
 pub fn plan(input: &[u8]) -> bool {
-    let read = source("plan.yaml", input).and_then(|source| accepted(Plan::read(&source)));
-    let Some(mut plan) = read else { return false };
+    let Some(mut plan) = read_plan(input) else { return false };
     for step in plan.steps() {
         let _ = (plan.names(&step), plan.duration(&step).to_string());
     }
@@ -42,7 +45,7 @@ pub fn far_end(input: &[u8]) -> bool {
     result.hosts.insert(name, host);
     // The far end is the same program, which makes no run that a file would be refused for.
     let stored = folder.write("result.json", store::to_json(&result).as_bytes());
-    accepted(store::load(&stored)).map(show).is_some()
+    accepted(store::load(&stored)).map(|result| show(result, input)).is_some()
 }
 
 pub fn far_seeds(_: &Seeds) -> Vec<Vec<u8>> {

@@ -54,24 +54,41 @@ pub fn import_seeds(seeds: &Seeds) -> Vec<Vec<u8>> {
 const PLAIN: Style = Style { colour: false, width: 100 };
 
 pub fn result(input: &[u8]) -> bool {
-    let folder = Folder::new();
-    accepted(store::load(&folder.write("result.json", input))).map(show).is_some()
+    loaded(input).map(|result| show(result, input)).is_some()
 }
 
-pub(crate) fn show(mut result: ResultFile) {
-    assert_printable(&terminal::result(&result, PLAIN));
+fn loaded(json: &[u8]) -> Option<ResultFile> {
+    accepted(store::load(&Folder::new().write("result.json", json)))
+}
+
+/// Each input is shown in only one way, since drawing takes far longer than reading.
+const VIEWS: u8 = 8;
+
+fn view_for(input: &[u8]) -> u8 {
+    input.iter().fold(0, |sum, byte| (sum + byte % VIEWS) % VIEWS)
+}
+
+pub(crate) fn show(mut result: ResultFile, input: &[u8]) {
     let mut other = result.clone();
     other.runs.reverse();
     other.runs.iter_mut().zip(&result.runs).for_each(|(run, was)| run.load = was.load.clone());
-    let comparison = compare(("a", &result), ("b", &other), &Tolerance::default());
-    assert_printable(&terminal::comparison(&comparison, PLAIN));
-    tactum_report::comparison_html(&comparison, &result, &other);
-    result.conclude();
-    let both = [result, other];
-    tactum_report::html(&both);
-    tactum_report::junit(&both);
-    tactum_report::csv(&both);
-    tactum_report::histogram_csv(&both);
+    let comparison = || compare(("a", &result), ("b", &other), &Tolerance::default());
+    match view_for(input) {
+        0 => assert_printable(&terminal::result(&result, PLAIN)),
+        1 => assert_printable(&terminal::comparison(&comparison(), PLAIN)),
+        2 => _ = tactum_report::comparison_html(&comparison(), &result, &other),
+        3 => _ = tactum_report::html(&[result]),
+        4 => _ = tactum_report::html(&[result, other]),
+        5 => _ = tactum_report::junit(&[result, other]),
+        6 => {
+            let both = [result, other];
+            _ = (tactum_report::csv(&both), tactum_report::histogram_csv(&both));
+        }
+        _ => {
+            result.conclude();
+            assert_printable(&terminal::result(&result, PLAIN));
+        }
+    }
 }
 
 pub fn result_seeds(seeds: &Seeds) -> Vec<Vec<u8>> {
@@ -81,12 +98,12 @@ pub fn result_seeds(seeds: &Seeds) -> Vec<Vec<u8>> {
 }
 
 pub fn result_fields(input: &[u8]) -> bool {
-    result(&edited(input, 0))
+    loaded(&edited(input, 0)).map(|result| show(result, input)).is_some()
 }
 
 pub fn field_seeds(_: &Seeds) -> Vec<Vec<u8>> {
-    // No host gets the first change.
-    vec![vec![0, 0, 0, 255], (0..64).collect()]
+    // No host gets these changes.
+    (0..VIEWS).map(|view| vec![0, 0, view, 255]).chain([(0..64).collect()]).collect()
 }
 
 /// The results of four hosts that differ as the input says, and a host's excuse.
@@ -97,8 +114,10 @@ pub fn fleet(input: &[u8]) -> bool {
     let read = accepted(Collection::read(&[folder.path().into()], store::load));
     let Some(collection) = read else { return false };
     let fleet = Fleet::of(&collection);
-    assert_printable(&terminal::fleet(&fleet, PLAIN));
-    tactum_report::fleet_html(&fleet);
-    tactum_report::fleet_junit(&collection);
+    match view_for(input) % 3 {
+        0 => assert_printable(&terminal::fleet(&fleet, PLAIN)),
+        1 => _ = tactum_report::fleet_html(&fleet),
+        _ => _ = tactum_report::fleet_junit(&collection),
+    }
     fleet.ranking.len() == 4
 }

@@ -23,6 +23,10 @@ pub fn texts(texts: &[&str]) -> Vec<Vec<u8>> {
 }
 
 impl Seeds {
+    pub fn with_samples() -> Self {
+        Self { samples: std::env::var_os("TACTUM_SAMPLES").map(Into::into) }
+    }
+
     /// Whole files at or below `examples/FOLDER` and `SAMPLES/FOLDER`, for each folder.
     pub fn files(&self, folders: &[&str], endings: &[&str]) -> Vec<Vec<u8>> {
         let is_short = |path: &PathBuf| path.metadata().is_ok_and(|file| file.len() <= LONGEST);

@@ -37,3 +37,14 @@ fn a_refusal_quotes_no_control_character_of_a_converter_or_a_record() {
     assert!(!iio(&spoiled(&iio_seeds(&seeds)[1], "le:u10")));
     assert!(!tuning_record(&spoiled(&record_seeds(&seeds)[0], "file")));
 }
+
+#[test]
+fn a_change_of_words_gets_past_the_syntax_often() {
+    let target = TARGETS.iter().find(|target| target.name == "plan").unwrap();
+    let vocabulary = crate::Vocabulary::of(target, &Seeds { samples: None });
+    let plan = crate::seeds::example("plans/quick.yaml");
+    let changed = (0..100).filter_map(|seed| vocabulary.mutate(&plan, seed));
+    let read = changed.filter(|new| *new != plan && (target.run)(new)).count();
+    assert!(read >= 10, "{read}");
+    assert_eq!(vocabulary.mutate(b"a\0", 0), None);
+}

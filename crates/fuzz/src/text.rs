@@ -3,7 +3,7 @@
 use tactum_config::{Diagnostics, Node};
 use tactum_core::ethernet::MacAddress;
 use tactum_core::signal::ScalarType;
-use tactum_core::{Bytes, CpuSet, Nanos, Share, text};
+use tactum_core::{Bytes, CpuSet, Nanos, Share, address, text};
 use tactum_powerlink::dictionary::{Address, DataType};
 
 use crate::Seeds;
@@ -37,6 +37,7 @@ pub fn words(input: &[u8]) -> bool {
         data_type.show(input);
     }
     let _ = word.parse::<tactum_tsn::check::LinkSpeed>().map(|speed| speed.to_string());
+    address::is_host(address::split_port(word).0);
     let _ = word.parse::<tactum_host::ptp::Source>();
     let _ = word.parse::<tactum_serve::http::Address>();
     let _ = word.parse::<tactum_corba::ior::Address>();

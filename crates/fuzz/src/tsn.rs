@@ -19,7 +19,7 @@ use crate::seeds::example;
 
 const MAC: MacAddress = MacAddress([2, 0, 0, 0, 0, 1]);
 
-/// A scenario, and then a gate file.
+/// A scenario, and then a gate file or a second scenario for the same process.
 pub fn tsn_scenario(input: &[u8]) -> bool {
     let [scenario, gates] = split(input);
     let parsed = source("a.yaml", scenario).and_then(|it| accepted(ScenarioFile::parse(it)));
@@ -36,6 +36,7 @@ pub fn tsn_scenario(input: &[u8]) -> bool {
         format.write(&mut frame, meta, None);
         assert_eq!(format.read(&frame).map(|decoded| decoded.flaw), Some(None));
     }
+    let second = source("b.yaml", gates).and_then(|it| ScenarioFile::parse(it).ok());
     if let Some(gates) = source("gates.yaml", gates).and_then(|it| accepted(GateFile::parse(&it))) {
         assert_printable(&check_gates(files, &gates, speed).to_string());
         for card in [Card::i226(), Card::stmmac()] {
@@ -45,6 +46,9 @@ pub fn tsn_scenario(input: &[u8]) -> bool {
             steps.flat_map(|step| &step.changes).for_each(|change| drop(change.commands()));
         }
     }
+    if let Some(second) = second {
+        accepted(file.combine(&[second]));
+    }
     true
 }
 
@@ -53,7 +57,14 @@ pub fn scenario_seeds(seeds: &Seeds) -> Vec<Vec<u8>> {
         let scenario = example(&format!("tsn/{name}-reference.yaml"));
         joined(&[&scenario, &example(&format!("tsn/gates/{name}.yaml"))])
     });
-    [with_gates.into(), seeds.files(&["tsn", "rtc-testbench"], &["yaml"])].concat()
+    let two =
+        ["profinet-rt", "profinet-tsn"].map(|name| example(&format!("tsn/{name}-reference.yaml")));
+    [
+        with_gates.into(),
+        vec![joined(&[&two[0], &two[1]])],
+        seeds.files(&["tsn", "rtc-testbench"], &["yaml"]),
+    ]
+    .concat()
 }
 
 fn classes() -> Vec<Class> {

@@ -33,10 +33,10 @@ const VERSION_2: Names = Names {
 };
 
 /// The least of what the machine and each of our cgroups, in either version, have left.
-fn under(root: &Path) -> Option<u64> {
+pub fn under(root: &Path) -> Option<u64> {
     let meminfo = fs::read_to_string(root.join("proc/meminfo")).ok()?;
     let available = meminfo.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
-    let mut free = available.split_whitespace().next()?.parse::<u64>().ok()? * 1024;
+    let mut free = available.split_whitespace().next()?.parse::<u64>().ok()?.saturating_mul(1024);
     for line in fs::read_to_string(root.join("proc/self/cgroup")).unwrap_or_default().lines() {
         let (names, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
             [_, "", group] => (VERSION_2, group),

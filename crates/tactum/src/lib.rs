@@ -21,4 +21,7 @@ pub mod corba;
 pub mod powerlink;
 pub mod result;
 
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub use cli::fuzzing;
 pub use tactum_core::Nanos;

@@ -2,13 +2,28 @@
 
 use tactum_core::random::Dice;
 
-use super::{FUNCTIONS, OPERATION, OPS, Op, truncate, truncate_wide};
+use super::{FUNCTIONS, INPUTS, OPERATION, OPS, Op, Program, truncate, truncate_wide};
 
 /// Where a program and its inputs are kept.
 pub trait Variables {
     fn word(&self, index: usize) -> u64;
     fn input(&self, index: usize) -> f64;
     fn store(&mut self, index: usize, value: f64);
+}
+
+/// Outside any record.
+impl Variables for (Program, [f64; INPUTS]) {
+    fn word(&self, index: usize) -> u64 {
+        self.0[index]
+    }
+
+    fn input(&self, index: usize) -> f64 {
+        self.1[index]
+    }
+
+    fn store(&mut self, index: usize, value: f64) {
+        self.1[index] = value;
+    }
 }
 
 /// Every operand but the last takes two characters, with its operator.

@@ -2,7 +2,9 @@
 
 mod files;
 mod frames;
+mod ip;
 mod line;
 
 pub use files::*;
 pub use frames::*;
+pub use ip::*;

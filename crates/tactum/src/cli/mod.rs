@@ -11,6 +11,8 @@ pub mod entry;
 mod failure;
 mod far;
 mod flags;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod import;
 mod ioc;
 mod latency;

@@ -1,28 +1,12 @@
 use proptest::prelude::*;
-use tactum_epics::calc::{Machine, Problem, Program, Variables, compile};
+use tactum_epics::calc::{Machine, Problem, compile};
 use tactum_testkit::{samples, seeded};
-
-struct Plain(Program, [f64; 12]);
-
-impl Variables for Plain {
-    fn word(&self, index: usize) -> u64 {
-        self.0[index]
-    }
-
-    fn input(&self, index: usize) -> f64 {
-        self.1[index]
-    }
-
-    fn store(&mut self, index: usize, value: f64) {
-        self.1[index] = value;
-    }
-}
 
 /// With A to L from 1 to 12, and VAL 100.
 fn value(expression: &str) -> Result<f64, Problem> {
     let program = compile(expression.as_bytes()).map_err(|error| error.problem)?;
     let inputs = std::array::from_fn(|index| index as f64 + 1.0);
-    Ok(Machine::default().evaluate(&mut Plain(program, inputs), 100.0).unwrap())
+    Ok(Machine::default().evaluate(&mut (program, inputs), 100.0).unwrap())
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod builtin;
 mod member;
 mod plan;
+pub mod words;
 
 use std::path::PathBuf;
 

@@ -15,6 +15,7 @@ use tactum_rt::Wait;
 
 use super::builtin;
 use super::member::{self, Prepared};
+use super::words::exactly;
 use crate::cli::console::{self, Console};
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::flags::CpuChoice;
@@ -101,16 +102,16 @@ fn apply(flags: &MeasureFlags, only: &[String], plan: &mut Plan) -> Result<Vec<S
     }
     if let Some(duration) = run.duration {
         plan.workloads.iter_mut().for_each(|member| member.duration = duration);
-        words.push(format!("--duration={}", member::exactly(duration)));
+        words.push(format!("--duration={}", exactly(duration)));
     }
     let cpu = threads.cpu.as_ref().map(|choice| match choice {
         CpuChoice::All => "all".into(),
         CpuChoice::These(cpus) => cpus.to_string(),
     });
     let given = [
-        ("cycle", run.cycle.map(member::exactly)),
-        ("budget", run.budget.map(member::exactly)),
-        ("spike", run.spike.map(member::exactly)),
+        ("cycle", run.cycle.map(exactly)),
+        ("budget", run.budget.map(exactly)),
+        ("spike", run.spike.map(exactly)),
         ("cpu", cpu),
         ("priority", threads.priority.map(|priority| priority.to_string())),
         ("policy", threads.policy.map(|policy| policy.name().into())),
