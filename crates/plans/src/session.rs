@@ -1,6 +1,7 @@
 //! One command's runs, from the first load to the finished result.
 
 use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,16 +40,26 @@ pub struct Step {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "cannot start a thread for the measurement: {0}\nfix: check the limits on processes and memory (`ulimit -a`)"
-)]
-pub struct SessionError(#[from] io::Error);
+pub enum SessionError {
+    #[error(
+        "cannot start a thread for the measurement: {0}\n\
+         fix: check the limits on processes and memory (`ulimit -a`)"
+    )]
+    Thread(#[from] io::Error),
+    #[error(
+        "cannot read the finished runs back from {}: {error}\n\
+         fix: check that disk; its result.json is the last checkpoint",
+        folder.display()
+    )]
+    RunsUnreadable { folder: PathBuf, error: io::Error },
+}
 
 pub struct Session<'a> {
     pub(crate) rig: &'a Rig,
     out: Arc<OutDir>,
     interrupt: Interrupt,
     observer: &'a mut dyn Observer,
+    /// Of the runs, only those that have finished since the last checkpoint, which has the others.
     pub(crate) result: ResultFile,
     checkpoints: Checkpoints,
     next_checkpoint: Instant,
@@ -145,16 +156,20 @@ impl<'a> Session<'a> {
     }
 
     /// The result with its verdict, for the caller to write. `failed` says that an error ended it.
-    pub fn close(self, failed: bool) -> ResultFile {
-        let mut result = self.result;
+    pub fn close(self, failed: bool) -> Result<ResultFile, SessionError> {
+        let (mut result, folder) = (self.result, self.out.path().into());
+        let unreadable = |error| SessionError::RunsUnreadable { folder, error };
+        let mut runs = self.checkpoints.finish().map_err(unreadable)?;
+        runs.append(&mut result.runs);
+        result.runs = runs;
         let own = &result.runs[self.taken_over..];
         result.unfinished |= failed || own.iter().any(|run| run.status == Status::Interrupted);
         result.conclude();
-        result
+        Ok(result)
     }
 
     /// The folder that the result goes to.
-    pub fn out(&self) -> &std::path::Path {
+    pub fn out(&self) -> &Path {
         self.out.path()
     }
 
@@ -226,8 +241,8 @@ impl<'a> Session<'a> {
                 let measurement = Measurement::start_together(self.rig, workloads)?;
                 self.follow(&step, measurement, loads, judge)
             }
-            Err(Limitation { cause, fix }) => {
-                let reason = Some(format!("{cause}\nfix: {fix}"));
+            Err(limitation) => {
+                let reason = Some(limitation.to_string());
                 let skipped = |run| Run { status: Status::Skipped, reason: reason.clone(), ..run };
                 jobs.into_iter().map(|(_, outline)| skipped(outline)).collect()
             }
@@ -294,11 +309,8 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn checkpoint(&mut self, running: Vec<Run>) {
-        let mut result = ResultFile { unfinished: true, ..self.result.clone() };
-        result.runs.extend(running);
-        result.conclude();
-        let pause =
-            if self.checkpoints.offer(result) { BETWEEN_CHECKPOINTS } else { FIRST_CHECKPOINT };
+        let is_taken = self.checkpoints.offer(&mut self.result, running);
+        let pause = if is_taken { BETWEEN_CHECKPOINTS } else { FIRST_CHECKPOINT };
         self.next_checkpoint = Clock::Monotonic.now() + pause;
         let failure = self.checkpoints.failure().map(|error| Limitation {
             cause: format!("a checkpoint could not be written ({error}); the run goes on"),

@@ -1,10 +1,12 @@
 //! Results on disk: writing them safely and reading them back.
 
+mod archive;
 mod collection;
 mod json;
 mod load;
 mod output;
 
+pub use archive::Archive;
 pub use collection::{Absent, Collection};
 pub use json::to_json;
 pub use load::load;

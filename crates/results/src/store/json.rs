@@ -1,11 +1,11 @@
 //! JSON that people can read and that stays small: one field per line, lists of values on one.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
-use crate::ResultFile;
+use crate::{ResultFile, Run};
 
 /// The text of `result.json`, ending in a newline.
 pub fn to_json(result: &ResultFile) -> String {
@@ -21,6 +21,35 @@ pub(super) fn pretty(value: &impl Serialize) -> String {
 pub(super) fn write(mut out: impl Write, value: &impl Serialize) -> io::Result<()> {
     value.serialize(&mut Serializer::with_formatter(&mut out, Layout::default()))?;
     out.write_all(b"\n")
+}
+
+/// Runs as they stand in a result's list.
+pub(super) fn write_runs(mut out: impl Write, runs: &[Run], follow_others: bool) -> io::Result<()> {
+    for (index, run) in runs.iter().enumerate() {
+        if follow_others || index > 0 {
+            out.write_all(b",")?;
+        }
+        let open = [false, true].map(|is_array| Container { is_array, multiline: true }).into();
+        run.serialize(&mut Serializer::with_formatter(&mut out, Layout { open }))?;
+    }
+    Ok(())
+}
+
+/// `result` with more runs before its own. `earlier` is what [`write_runs`] made of at least one.
+pub(super) fn write_after(
+    out: &mut dyn Write,
+    earlier: &mut impl Read,
+    mut result: ResultFile,
+) -> io::Result<()> {
+    // No text can hold it, since a line break in a text is escaped.
+    const OPENING: &str = "\n  \"runs\": [";
+    let own = std::mem::take(&mut result.runs);
+    let frame = pretty(&result);
+    let (before, after) = frame.split_once(OPENING).expect("every result has a list of runs");
+    write!(out, "{before}{OPENING}")?;
+    io::copy(earlier, out)?;
+    write_runs(&mut *out, &own, true)?;
+    write!(out, "\n  {after}")
 }
 
 #[derive(Default)]

@@ -78,7 +78,8 @@ fn parse(path: &Path, text: &str) -> Result<ResultFile, InputError> {
         }
     }
 
-    let result: ResultFile = serde_json::from_str(text).map_err(|error| malformed(path, &error))?;
+    let mut result: ResultFile =
+        serde_json::from_str(text).map_err(|error| malformed(path, &error))?;
     let mut ids = BTreeSet::new();
     for run in &result.runs {
         let fault = if ids.insert(&run.id) {
@@ -92,6 +93,10 @@ fn parse(path: &Path, text: &str) -> Result<ResultFile, InputError> {
             let line = line_of_field(text, "id", &id);
             return Err(InputError { line, ..InputError::new(path, cause, RESTORE) });
         }
+    }
+    // A checkpoint may have only its headline.
+    if result.unfinished && result.summary.asked.is_empty() {
+        result.conclude();
     }
     Ok(result)
 }

@@ -110,7 +110,14 @@ impl OutDir {
 
     /// [Writes](Self::write) `result.json` without holding its text in memory.
     pub fn write_result(&self, result: &ResultFile) -> io::Result<PathBuf> {
-        let path = self.write_with(RESULT_NAME, |file| json::write(file, result))?;
+        self.replace_result(|file| json::write(file, result))
+    }
+
+    pub(super) fn replace_result(
+        &self,
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<PathBuf> {
+        let path = self.write_with(RESULT_NAME, fill)?;
         // After a crash, an earlier run's report would pass for this one's.
         self.first_result.call_once(|| drop(fs::remove_file(self.path.join(REPORT_NAME))));
         Ok(path)

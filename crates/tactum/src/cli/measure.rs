@@ -194,7 +194,7 @@ impl Measure {
         }
         let ran = runs(&mut session, &loads)
             .and_then(|()| diagnose.map_or(Ok(()), |diagnose| diagnose.run(&mut session)));
-        let mut result = session.close(ran.is_err());
+        let mut result = session.close(ran.is_err())?;
         tactum_sys::memory::release_code();
         result.study = study.map(|beside| beside(&result.runs));
 

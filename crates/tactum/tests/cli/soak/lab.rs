@@ -64,7 +64,7 @@ impl Lab {
     fn furnish() -> Self {
         let given = std::env::var("TACTUM_SOAK").map(|length| length.parse::<Nanos>().unwrap());
         let length = given.map_or(USUAL_LENGTH, Duration::from);
-        // A plan's result grows by most of a megabyte a minute, and its draft is as large.
+        // A plan's result grows by most of a megabyte a minute, and lies on the disk three times.
         let disk_mib = 16 + length.as_secs() / 20;
         shell(&format!(
             "mkdir disk tape runtime temp tracing

@@ -35,7 +35,7 @@ fn disturb(lab: &Lab, program: &mut Program, sampled: &str) {
         program.stop_for(outage);
         program.sample_in_step(sampled);
     });
-    program.assert_grows_only_with_its_result();
+    program.assert_flat();
 }
 
 fn assert_timers_count_every_deadline(runs: &[Value]) {

@@ -205,19 +205,8 @@ impl<'a> Program<'a> {
         self.samples.extend(least);
     }
 
-    pub fn assert_flat(&self) {
-        self.assert_flat_but_for(0);
-    }
-
-    /// A command of many runs holds those so far, and a copy of them for the checkpoint.
-    pub fn assert_grows_only_with_its_result(&self) {
-        let result_kib = self.stored().to_string().len() as u64 / 1024;
-        println!("{}: its result has {result_kib} KiB", self.name);
-        self.assert_flat_but_for(8 * result_kib);
-    }
-
     /// The least of the last quarter is held against the most of the first half.
-    fn assert_flat_but_for(&self, growth_kib: u64) {
+    pub fn assert_flat(&self) {
         let (name, rounds, id) = (&self.name, self.samples.len(), self.process.0.id());
         let on_cpu = |task: PathBuf| -> Option<u64> {
             fs::read_to_string(task.join("schedstat")).ok()?.split(' ').next()?.parse().ok()
@@ -235,7 +224,7 @@ impl<'a> Program<'a> {
                 assert!(*late.iter().min().unwrap() <= bound, "{name}: the {what} grow");
             }
         };
-        check("resident KiB", |it| it.resident_kib, SETTLING + growth_kib);
+        check("resident KiB", |it| it.resident_kib, SETTLING);
         check("descriptors", |it| it.descriptors, 0);
         check("threads", |it| it.threads, 0);
     }
