@@ -79,7 +79,7 @@ impl Search {
     }
 
     /// `None` unless the runs are complete.
-    pub(crate) fn judge(&self, cycle: Nanos, runs: &[Run]) -> Option<Trial> {
+    fn judge(&self, cycle: Nanos, runs: &[Run]) -> Option<Trial> {
         let trial = |run: &Run| {
             let count = |name| run.counters.get(name).map_or(0, |count| count.unsigned_abs());
             let late = count("overruns").max(if self.spikes_miss { count("spikes") } else { 0 });

@@ -14,6 +14,7 @@ use tactum_sys::signal::Interrupt;
 use tactum_workloads::{Job, Measurement, Progress, Rig, Showcase};
 
 use crate::checkpoint::Checkpoints;
+use crate::study::Beside;
 
 const BETWEEN_LOOKS: Nanos = Nanos::from_millis(100);
 const FIRST_CHECKPOINT: Nanos = Nanos::from_secs(1);
@@ -156,7 +157,7 @@ impl<'a> Session<'a> {
     }
 
     /// The result with its verdict, for the caller to write. `failed` says that an error ended it.
-    pub fn close(self, failed: bool) -> Result<ResultFile, SessionError> {
+    pub fn close(self, failed: bool, study: Option<Beside>) -> Result<ResultFile, SessionError> {
         let (mut result, folder) = (self.result, self.out.path().into());
         let unreadable = |error| SessionError::RunsUnreadable { folder, error };
         let mut runs = self.checkpoints.finish().map_err(unreadable)?;
@@ -164,6 +165,7 @@ impl<'a> Session<'a> {
         result.runs = runs;
         let own = &result.runs[self.taken_over..];
         result.unfinished |= failed || own.iter().any(|run| run.status == Status::Interrupted);
+        result.study = study.map(|beside| beside(&result));
         result.conclude();
         Ok(result)
     }

@@ -2,11 +2,12 @@
 
 use tactum_core::{Nanos, Share};
 use tactum_host::load::Mix;
-use tactum_results::{Run, Series, Status, Study, StudyRow, StudyTable};
+use tactum_results::{CycleSearch, ResultFile, Run, Series, Study, StudyRow, StudyTable};
 use tactum_rt::{Length, Timing};
 use tactum_workloads::control::paper::{Copier, CopyJob};
 use tactum_workloads::{Job, ThreadOptions};
 
+use super::{measured, micros, table};
 use crate::{Search, Session, SessionError};
 
 /// That of the published latencies.
@@ -23,13 +24,25 @@ const MISS_RATE: Share = Share(0.01);
 /// A real converter's interrupts could lock up the machine at a shorter cycle.
 const SHORTEST_REAL: Nanos = Nanos::from_micros(20);
 
-/// As published, by copier: its name, its minimum, mean and maximum latency in µs, its load in
-/// per cent at each rate, and its highest rate in kHz.
-const PUBLISHED: [(&str, [f64; 3], [f64; 4], f64); 3] = [
-    ("Bare loop", [19.0, 22.3, 28.3], [2.0, 4.0, 8.0, 14.0], 35.7),
-    ("MARTe; here blocks", [20.9, 25.0, 31.3], [4.0, 7.0, 14.0, 28.0], 32.2),
-    ("EPICS; here records", [30.0, 39.3, 50.5], [4.0, 4.0, 14.0, 29.0], 20.0),
-];
+struct Published {
+    name: &'static str,
+    /// Minimum, mean and maximum in µs.
+    latency: [f64; 3],
+    /// In per cent, at each of [`KILOHERTZ`].
+    load: [f64; 4],
+    highest_kilohertz: f64,
+}
+
+fn published(copier: Copier) -> Published {
+    let (name, latency, load, highest_kilohertz) = match copier {
+        Copier::Bare => ("Bare loop", [19.0, 22.3, 28.3], [2.0, 4.0, 8.0, 14.0], 35.7),
+        Copier::Blocks => ("MARTe; here blocks", [20.9, 25.0, 31.3], [4.0, 7.0, 14.0, 28.0], 32.2),
+        Copier::Records => {
+            ("EPICS; here records", [30.0, 39.3, 50.5], [4.0, 4.0, 14.0, 29.0], 20.0)
+        }
+    };
+    Published { name, latency, load, highest_kilohertz }
+}
 
 /// The study varies the copier, the cycle and the reads of this job.
 pub struct Plan(pub CopyJob);
@@ -58,7 +71,8 @@ impl Plan {
 
     fn search(&self) -> Search {
         let above = if self.0.adc.is_empty() { Nanos::ZERO } else { SHORTEST_REAL - Nanos(1) };
-        search((self.0.duration() / 8).max(CYCLE * 10), above)
+        let trial_length = (self.0.duration() / 8).max(CYCLE * 10);
+        Search { miss_rate: MISS_RATE, above, longest: CYCLE, trial_length, spikes_miss: false }
     }
 
     /// The longest that it can take.
@@ -79,25 +93,25 @@ impl Plan {
             let earlier = session.result.searches.len();
             self.search().run(session, &loads[..loads.len().min(1)], trial)?;
             for search in &mut session.result.searches[earlier..] {
-                search.load += &format!(", {}", copier.name());
+                search.load += &mark(copier);
             }
         }
         Ok(())
     }
 }
 
-fn search(trial_length: Nanos, above: Nanos) -> Search {
-    Search { miss_rate: MISS_RATE, above, longest: CYCLE, trial_length, spikes_miss: false }
+/// Follows the load of the search that was made with this copier.
+fn mark(copier: Copier) -> String {
+    format!(", {}", copier.name())
 }
 
 /// The runs that have figures, under the first load that has any.
 struct Runs<'a>(Vec<&'a Run>);
 
 impl<'a> Runs<'a> {
-    fn of(&self, copier: Copier, purpose: &'a str) -> impl DoubleEndedIterator<Item = &'a Run> {
+    fn of(&self, copier: Copier, purpose: &'a str) -> impl Iterator<Item = &'a Run> {
         let is_meant = move |run: &&Run| {
-            run.role.as_deref() == Some(copier.name())
-                && run.settings.get("purpose").is_some_and(|said| said == purpose)
+            run.role.as_deref() == Some(copier.name()) && run.purpose() == Some(purpose)
         };
         self.0.iter().copied().filter(is_meant)
     }
@@ -105,46 +119,63 @@ impl<'a> Runs<'a> {
     fn at(&self, copier: Copier, period: Nanos) -> Option<&'a Run> {
         self.of(copier, RATE).find(|run| run.cycle_ns == Some(period.0))
     }
-
-    /// In kHz.
-    fn highest_held(&self, copier: Copier) -> Option<f64> {
-        // A search ends on a trial that confirms, and such a one is longer than its first.
-        let first = self.of(copier, TRIAL).next()?.duration_ns?;
-        let last = self
-            .of(copier, TRIAL)
-            .next_back()
-            .filter(|run| run.duration_ns > Some(first + first / 4))?;
-        let trial = search(Nanos::ZERO, Nanos::ZERO)
-            .judge(Nanos(last.cycle_ns?), std::slice::from_ref(last))?;
-        trial.held.then(|| 1e6 / trial.cycle_ns as f64)
-    }
-}
-
-fn micros(run: Option<&Run>, series: &str, pick: fn(&Series) -> Option<i64>) -> Option<f64> {
-    Some(pick(run?.series.get(series)?)? as f64 / 1e3)
 }
 
 fn latencies(run: Option<&Run>) -> Vec<Option<f64>> {
     let picks: [fn(&Series) -> _; 3] = [|it| it.min_ns, |it| it.mean_ns, |it| it.max_ns];
-    picks.map(|pick| micros(run, "response", pick)).into()
+    picks.map(|pick| micros(run?, "response", pick)).into()
 }
 
 /// A row for each copier. `figures` gives the published and the measured ones.
-fn table(
-    title: &str,
-    columns: &[&str],
-    figures: impl Fn(Copier, usize) -> (Vec<Option<f64>>, Vec<Option<f64>>),
-) -> StudyTable {
-    let row = |(index, copier)| {
-        let (published, measured) = figures(copier, index);
-        StudyRow { name: PUBLISHED[index].0.into(), published, measured }
-    };
-    let rows = Copier::ALL.into_iter().enumerate().map(row).collect();
-    StudyTable {
-        title: title.into(),
-        columns: columns.iter().map(|it| (*it).into()).collect(),
-        rows,
-    }
+fn by_copier(
+    figures: impl Fn(Copier, Published) -> (Vec<Option<f64>>, Vec<Option<f64>>),
+) -> [StudyRow; 3] {
+    Copier::ALL.map(|copier| {
+        let name = published(copier).name.into();
+        let (published, measured) = figures(copier, published(copier));
+        StudyRow { name, published, measured }
+    })
+}
+
+fn latency(runs: &Runs) -> StudyTable {
+    let rows = by_copier(|copier, theirs| {
+        (theirs.latency.map(Some).into(), latencies(runs.at(copier, CYCLE)))
+    });
+    table("Latency at 1 kHz, in µs", &["min", "mean", "max"], rows)
+}
+
+fn added_latency(runs: &Runs) -> StudyTable {
+    let mean = |copier| micros(runs.at(copier, CYCLE)?, "execution", |it| it.mean_ns);
+    let rows = by_copier(|copier, theirs| {
+        let theirs = theirs.latency[1] - published(Copier::Bare).latency[1];
+        let ours = mean(copier).zip(mean(Copier::Bare)).map(|(own, bare)| own - bare);
+        (vec![Some(rounded(theirs, 1))], vec![ours.map(|ours| rounded(ours, 3))])
+    });
+    table("Mean latency beyond the bare loop's, in µs; here from the wake-up on", &["added"], rows)
+}
+
+fn load(runs: &Runs) -> StudyTable {
+    let rows = by_copier(|copier, theirs| {
+        let ours = |rate| runs.at(copier, CYCLE / rate)?.cpu_percent;
+        (theirs.load.map(Some).into(), KILOHERTZ.map(ours).into())
+    });
+    table("Load, in % of one CPU", &["1 kHz", "2 kHz", "5 kHz", "10 kHz"], rows)
+}
+
+fn highest_rate(runs: &Runs, searches: &[CycleSearch]) -> StudyTable {
+    let rows = by_copier(|copier, theirs| {
+        let worst = runs.at(copier, CYCLE).and_then(|run| run.series.get("response")?.max_ns);
+        let search = searches.iter().find(|search| search.load.ends_with(&mark(copier)));
+        let periods = [worst, search.and_then(|search| search.cycle_ns)];
+        let ours = periods.map(|ns| Some(rounded(1e6 / ns?.max(1) as f64, 2)));
+        (vec![Some(theirs.highest_kilohertz), None], ours.into())
+    });
+    let title = "Highest rate in kHz: inferred from the maximum latency, and held in a trial";
+    table(title, &["inferred", "held"], rows)
+}
+
+fn rounded(figure: f64, decimals: i32) -> f64 {
+    (figure * 10f64.powi(decimals)).round() / 10f64.powi(decimals)
 }
 
 fn under_reads(runs: &Runs, copier: Copier, protocol: &str) -> StudyTable {
@@ -152,7 +183,7 @@ fn under_reads(runs: &Runs, copier: Copier, protocol: &str) -> StudyTable {
         let asked =
             run.settings.get("reads_per_second").and_then(|rate| rate.as_u64()).unwrap_or(0);
         let mut measured = latencies(Some(run));
-        measured.insert(2, micros(Some(run), "response", |it| it.p99_ns));
+        measured.insert(2, micros(run, "response", |it| it.p99_ns));
         measured.push(Some(run.counters.get("answers_per_second").map_or(0.0, |it| *it as f64)));
         StudyRow { name: format!("{asked} reads a second"), published: Vec::new(), measured }
     };
@@ -166,46 +197,16 @@ fn under_reads(runs: &Runs, copier: Copier, protocol: &str) -> StudyTable {
     }
 }
 
-pub fn beside(runs: &[Run]) -> Study {
-    let mut ran: Vec<_> = runs.iter().filter(|run| run.status != Status::Skipped).collect();
+pub fn beside(result: &ResultFile) -> Study {
+    let mut ran = measured(result);
     let first = ran.first().copied();
     ran.retain(|run| first.is_some_and(|first| first.load == run.load));
     let runs = Runs(ran);
     let tables = vec![
-        table("Latency at 1 kHz, in µs", &["min", "mean", "max"], |copier, index| {
-            (PUBLISHED[index].1.map(Some).into(), latencies(runs.at(copier, CYCLE)))
-        }),
-        table(
-            "Mean latency beyond the bare loop's, in µs; here from the wake-up on",
-            &["added"],
-            |copier, index| {
-                let mean = |copier| micros(runs.at(copier, CYCLE), "execution", |it| it.mean_ns);
-                let added = mean(copier)
-                    .zip(mean(Copier::Bare))
-                    .map(|(own, bare)| ((own - bare) * 1e3).round() / 1e3);
-                (
-                    vec![Some(((PUBLISHED[index].1[1] - PUBLISHED[0].1[1]) * 10.0).round() / 10.0)],
-                    vec![added],
-                )
-            },
-        ),
-        table("Load, in % of one CPU", &["1 kHz", "2 kHz", "5 kHz", "10 kHz"], |copier, index| {
-            let load = |rate| runs.at(copier, CYCLE / rate)?.cpu_percent;
-            (PUBLISHED[index].2.map(Some).into(), KILOHERTZ.map(load).into())
-        }),
-        table(
-            "Highest rate in kHz: inferred from the maximum latency, and held in a trial",
-            &["inferred", "held"],
-            |copier, index| {
-                let inferred = micros(runs.at(copier, CYCLE), "response", |it| it.max_ns);
-                let measured =
-                    [inferred.map(|worst| 1e3 / worst.max(1e-3)), runs.highest_held(copier)];
-                (
-                    vec![Some(PUBLISHED[index].3), None],
-                    measured.map(|it| Some((it? * 100.0).round() / 100.0)).into(),
-                )
-            },
-        ),
+        latency(&runs),
+        added_latency(&runs),
+        load(&runs),
+        highest_rate(&runs, &result.searches),
         under_reads(&runs, Copier::Blocks, "HTTP"),
         under_reads(&runs, Copier::Records, "Channel Access"),
     ];
@@ -254,27 +255,26 @@ mod tests {
         let series = Series { mean_ns: Some(mean_ns), max_ns: Some(40_000), ..Series::default() };
         run.series.extend(["response", "execution"].map(|name| (name.into(), series.clone())));
         run.settings.insert("purpose".into(), purpose.into());
-        Run { duration_ns: Some(1_000_000_000), ..run }
+        run
     }
 
     #[test]
     fn each_figure_lands_beside_the_published_one() {
-        let confirming = |copier, missed| Run {
-            duration_ns: Some(2_000_000_000),
-            missed,
-            ..run(copier, TRIAL, 20, 0)
-        };
-        let tables = beside(&[
+        let runs = vec![
             run(Copier::Bare, RATE, 1000, 100),
             run(Copier::Records, RATE, 1000, 850),
             run(Copier::Blocks, RATE, 200, 0),
             Run { load: Some("cpu".into()), ..run(Copier::Blocks, RATE, 1000, 0) },
-            run(Copier::Bare, TRIAL, 50, 0),
-            confirming(Copier::Bare, Some(3)),
-            run(Copier::Blocks, TRIAL, 50, 0),
-            confirming(Copier::Blocks, Some(30)),
-        ])
-        .tables;
+            // However long its trials took, the search says what was held.
+            run(Copier::Bare, TRIAL, 20, 0),
+        ];
+        let search = |copier, cycle_ns| CycleSearch {
+            load: format!("idle{}", mark(copier)),
+            cycle_ns,
+            ..CycleSearch::default()
+        };
+        let searches = vec![search(Copier::Bare, Some(20_000)), search(Copier::Blocks, None)];
+        let tables = beside(&ResultFile { runs, searches, ..ResultFile::default() }).tables;
         assert_eq!(tables[0].rows[2].measured, [None, Some(0.85), Some(40.0)]);
         assert_eq!(
             (tables[1].rows[2].published[0], tables[1].rows[2].measured[0]),

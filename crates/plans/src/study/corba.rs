@@ -3,11 +3,13 @@
 use tactum_corba::client::Options;
 use tactum_corba::ior::Ior;
 use tactum_core::{Bytes, CpuSet, Nanos};
-use tactum_results::{Run, Series, Status, Study, StudyRow, StudyTable, Workload};
+use tactum_results::{ResultFile, Run, Series, Study, StudyRow, StudyTable, Workload};
 use tactum_rt::{Length, Timing, Wait};
 use tactum_workloads::pins::IrqJob;
 use tactum_workloads::rpc::{BenchJob, Callee, Carrier, ChainJob, Way, cpus_of_ends};
 use tactum_workloads::{Job, ThreadOptions, TimerJob};
+
+use super::{measured, micros, table};
 
 pub const CYCLE: Nanos = Nanos::from_millis(1);
 /// The paper's load is a disk, traffic on other interfaces, and CPU hogs of low priority.
@@ -82,8 +84,8 @@ impl Plan {
     }
 }
 
-pub fn beside(runs: &[Run]) -> Study {
-    let ran: Vec<_> = runs.iter().filter(|run| run.status != Status::Skipped).collect();
+pub fn beside(result: &ResultFile) -> Study {
+    let ran = measured(result);
     let of = |prefix: &str| -> Vec<_> {
         let has_role = |run: &&Run| run.role.as_ref().is_some_and(|it| it.starts_with(prefix));
         ran.iter().copied().filter(has_role).collect()
@@ -130,10 +132,6 @@ pub fn beside(runs: &[Run]) -> Study {
     }
 }
 
-fn micros(run: &Run, series: &str, figure: fn(&Series) -> Option<i64>) -> Option<f64> {
-    Some(figure(run.series.get(series)?)? as f64 / 1e3)
-}
-
 fn counter(run: &Run, name: &str) -> Option<f64> {
     Some(*run.counters.get(name)? as f64)
 }
@@ -146,11 +144,6 @@ fn row(run: &Run, measured: Vec<Option<f64>>) -> StudyRow {
         published: Vec::new(),
         measured,
     }
-}
-
-fn table(title: &str, columns: &[&str], rows: impl Iterator<Item = StudyRow>) -> StudyTable {
-    let columns = columns.iter().map(|column| column.to_string()).collect();
-    StudyTable { title: title.into(), columns, rows: rows.collect() }
 }
 
 fn sizes(calls: &[&Run]) -> StudyTable {

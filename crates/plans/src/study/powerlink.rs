@@ -1,7 +1,7 @@
 //! B&R's measurements of an openPOWERLINK managing node on real-time Linux.
 
 use tactum_core::Nanos;
-use tactum_results::{Run, Study, StudyRow, StudyTable};
+use tactum_results::{ResultFile, Run, Study, StudyRow, StudyTable};
 
 /// The `purpose` of the runs for the load table, and of those for the SoC's.
 pub const LOAD: &str = "load table";
@@ -41,10 +41,11 @@ pub fn cells() -> Vec<(Nanos, u8)> {
     cells.into_iter().map(|(micros, nodes)| (Nanos::from_micros(micros), nodes)).collect()
 }
 
-pub fn beside(runs: &[Run]) -> Study {
+pub fn beside(result: &ResultFile) -> Study {
     let made_for = |purpose: &str| -> Vec<&Run> {
-        let is_meant = |run: &&Run| run.settings.get("purpose").is_some_and(|said| said == purpose);
-        runs.iter().filter(is_meant).filter(|run| run.role.as_deref() == Some("mn")).collect()
+        let is_meant =
+            |run: &&Run| run.purpose() == Some(purpose) && run.role.as_deref() == Some("mn");
+        result.runs.iter().filter(is_meant).collect()
     };
     let (load, jitter) = (made_for(LOAD), made_for(JITTER));
     let setting = |runs: &[&Run], name: &str| {
@@ -170,7 +171,8 @@ mod tests {
         jitter.series.insert("soc_interval".into(), series(480_000, 512_340));
         jitter.series.insert("soc_jitter".into(), series(0, 20_000));
 
-        let tables = beside(&[cell, unbooted, jitter]).tables;
+        let runs = vec![cell, unbooted, jitter];
+        let tables = beside(&ResultFile { runs, ..ResultFile::default() }).tables;
         assert_eq!(tables[1].rows[1].published, [Some(25.0), Some(29.0), Some(50.0), None]);
         assert_eq!(tables[1].rows[1].measured, [None, Some(4.5), None, None]);
         assert_eq!(tables[2].rows[1].measured[1], Some(0.25));

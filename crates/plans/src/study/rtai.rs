@@ -2,11 +2,12 @@
 
 use tactum_core::{Nanos, Share};
 use tactum_host::load::Mix;
-use tactum_results::{Run, Series, Status, Study, StudyRow, StudyTable, Workload};
+use tactum_results::{CycleSearch, ResultFile, Run, Study, StudyRow, StudyTable, Workload};
 use tactum_rt::{Length, Scheduler, Timing, Wait};
 use tactum_workloads::pins::{IrqJob, PulseJob};
 use tactum_workloads::{Job, ThreadOptions};
 
+use super::{measured, micros, table};
 use crate::{Search, Session, SessionError};
 
 pub const CYCLE: Nanos = Nanos::from_micros(250);
@@ -83,12 +84,11 @@ fn search(test_length: Nanos) -> Search {
     Search { miss_rate: MISS_RATE, above: Nanos::ZERO, longest, trial_length, spikes_miss: false }
 }
 
-pub fn beside(runs: &[Run]) -> Study {
-    let ran = || runs.iter().filter(|run| run.status != Status::Skipped);
-    let (trials, tests): (Vec<_>, Vec<_>) =
-        ran().partition(|run| run.role.as_deref() == Some(TRIAL));
-    let of = |workload| tests.iter().copied().filter(move |run| run.workload == workload);
-    let simulated = ran().any(|run| !run.simulated.is_empty());
+pub fn beside(result: &ResultFile) -> Study {
+    let ran = measured(result);
+    let tests = || ran.iter().copied().filter(|run| run.role.as_deref() != Some(TRIAL));
+    let of = |workload| tests().filter(move |run| run.workload == workload);
+    let simulated = ran.iter().any(|run| !run.simulated.is_empty());
     let remarks = [
         Some(
             "Published: a Pentium 4 at 3 GHz and its parallel port, idle and under dd to a disk. \
@@ -111,11 +111,15 @@ pub fn beside(runs: &[Run]) -> Study {
                  Fraunhofer IESE report 058.07/D, 2007"
             .into(),
         remarks: remarks.into_iter().flatten().map(Into::into).collect(),
-        tables: vec![waves(of(Workload::Pulse)), shortest(&trials), answers(of(Workload::Irq))],
+        tables: vec![
+            waves(of(Workload::Pulse)),
+            shortest(&result.searches),
+            answers(of(Workload::Irq)),
+        ],
     }
 }
 
-fn micros(nanos: Option<i64>) -> Option<f64> {
+fn in_micros(nanos: Option<i64>) -> Option<f64> {
     Some(nanos? as f64 / 1e3)
 }
 
@@ -130,49 +134,33 @@ fn conditions(run: &Run) -> String {
 
 fn waves<'a>(runs: impl Iterator<Item = &'a Run>) -> StudyTable {
     let row = |run: &Run| {
-        let figure = |name, pick: fn(&Series) -> _| micros(run.series.get(name).and_then(pick));
         let relative = if run.role.as_deref() == Some(RELATIVE) { ", relative sleeps" } else { "" };
         StudyRow {
             name: conditions(run) + relative,
             published: Vec::new(),
             measured: vec![
-                figure("period", |period| period.mean_ns),
-                figure("jitter", |jitter| jitter.p99_ns),
-                figure("jitter", |jitter| jitter.max_ns),
-                micros(run.counters.get("final_drift_ns").copied()),
+                micros(run, "period", |period| period.mean_ns),
+                micros(run, "jitter", |jitter| jitter.p99_ns),
+                micros(run, "jitter", |jitter| jitter.max_ns),
+                in_micros(run.counters.get("final_drift_ns").copied()),
             ],
         }
     };
-    StudyTable {
-        title: "Test 1: the square wave, in µs".into(),
-        columns: ["mean period", "jitter p99", "jitter max", "drift"].map(Into::into).into(),
-        rows: runs.map(row).collect(),
-    }
+    let columns = ["mean period", "jitter p99", "jitter max", "drift"];
+    table("Test 1: the square wave, in µs", &columns, runs.map(row))
 }
 
-fn shortest(trials: &[&Run]) -> StudyTable {
+fn shortest(searches: &[CycleSearch]) -> StudyTable {
     let row = |(name, published, wait): (&str, f64, Wait)| {
-        let of_wait = || trials.iter().filter(|run| run.wait() == Some(wait.name()));
-        // A search ends on a trial that confirms, and such a one is longer than its first.
-        let length = |run: &Run| Some(run.cycle_ns? * (run.cycles + run.missed?) as i64);
-        let first = of_wait().next().and_then(|run| length(run)).unwrap_or(0);
-        let last = of_wait().next_back().filter(|run| length(run) > Some(first + first / 2));
-        let held = last.and_then(|run| {
-            let trial =
-                search(Nanos::ZERO).judge(Nanos(run.cycle_ns?), std::slice::from_ref(run))?;
-            trial.held.then_some(trial.cycle_ns)
-        });
+        let search = searches.iter().find(|search| search.wait.as_deref() == Some(wait.name()));
         StudyRow {
             name: name.into(),
             published: vec![Some(published)],
-            measured: vec![micros(held)],
+            measured: vec![in_micros(search.and_then(|search| search.cycle_ns))],
         }
     };
-    StudyTable {
-        title: format!("The shortest period, in µs, with at most {MISS_RATE} of deadlines missed"),
-        columns: vec!["period".into()],
-        rows: SHORTEST.map(row).into(),
-    }
+    let title = format!("The shortest period, in µs, with at most {MISS_RATE} of deadlines missed");
+    table(&title, &["period"], SHORTEST.map(row))
 }
 
 fn answers<'a>(runs: impl Iterator<Item = &'a Run>) -> StudyTable {
@@ -183,13 +171,10 @@ fn answers<'a>(runs: impl Iterator<Item = &'a Run>) -> StudyTable {
         StudyRow {
             name: format!("{}, {how}", conditions(run)),
             published: Vec::new(),
-            measured: [response.p50_ns, jitter, response.max_ns].map(micros).into(),
+            measured: [response.p50_ns, jitter, response.max_ns].map(in_micros).into(),
         }
     };
     let rtai = StudyRow { name: "RTAI".into(), published: INTERRUPT.into(), measured: Vec::new() };
-    StudyTable {
-        title: "Test 2: edge to answer, in µs; here the median, and p99 less the minimum".into(),
-        columns: ["latency", "jitter", "max"].map(Into::into).into(),
-        rows: [rtai].into_iter().chain(runs.map(row)).collect(),
-    }
+    let title = "Test 2: edge to answer, in µs; here the median, and p99 less the minimum";
+    table(title, &["latency", "jitter", "max"], [rtai].into_iter().chain(runs.map(row)))
 }

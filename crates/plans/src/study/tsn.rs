@@ -1,7 +1,7 @@
 //! The PROFINET test run in RTC-Testbench's documentation.
 
 use tactum_core::Nanos;
-use tactum_results::{Run, Study, StudyRow, StudyTable};
+use tactum_results::{ResultFile, Run, Study, StudyRow, StudyTable};
 use tactum_tsn::scenario::{Class, Kind, Scenario};
 
 /// Round trip in µs: minimum, mean and maximum.
@@ -35,8 +35,8 @@ pub fn scenario() -> Scenario {
     }
 }
 
-pub fn beside(runs: &[Run]) -> Study {
-    let references = runs.iter().filter(|run| run.role.as_deref() == Some("reference"));
+pub fn beside(result: &ResultFile) -> Study {
+    let references = result.runs.iter().filter(|run| run.role.as_deref() == Some("reference"));
     Study {
         name: "tsn".into(),
         source: "Linutronix, RTC-Testbench documentation, \"Test runs\"".into(),

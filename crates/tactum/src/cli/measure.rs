@@ -194,9 +194,8 @@ impl Measure {
         }
         let ran = runs(&mut session, &loads)
             .and_then(|()| diagnose.map_or(Ok(()), |diagnose| diagnose.run(&mut session)));
-        let mut result = session.close(ran.is_err())?;
+        let result = session.close(ran.is_err(), study)?;
         tactum_sys::memory::release_code();
-        result.study = study.map(|beside| beside(&result.runs));
 
         let outcome = flags.output.deliver(&result, &out, &mut console)?;
         ran?;

@@ -261,7 +261,10 @@ fn tshark_and_ss_see_each_lanes_marking() {
 #[test]
 fn the_study_fills_its_tables_and_compares() {
     let place = Place::of_ordinary_user();
-    let result = place.result("study corba --duration 60ms --load idle --out a");
+    let shown =
+        place.run("study corba --duration 60ms --load idle --out a").expect_status(0).stdout;
+    assert!(shown.contains("From edge to output"), "{shown}");
+    let result = place.stored("a");
     let tables = list(&result["study"]["tables"]);
     assert!(tables.len() >= 3, "{tables:?}");
     // A stall may leave a run this short without an edge.
