@@ -215,12 +215,19 @@ fn checks(group: &Group, passed: bool) -> BTreeSet<String> {
     checks.filter(|check| check.passed == passed).map(|check| check.name.clone()).collect()
 }
 
-fn searches(a: &ResultFile, b: &ResultFile, tolerance: &Tolerance) -> Vec<SearchChange> {
-    let changes = a.searches.iter().filter_map(|a| {
+fn searches(
+    a_result: &ResultFile,
+    b_result: &ResultFile,
+    tolerance: &Tolerance,
+) -> Vec<SearchChange> {
+    let is_open = |result: &ResultFile, found: Option<i64>| result.unfinished && found.is_none();
+    let changes = a_result.searches.iter().filter_map(|a| {
         let asked = (&a.load, &a.wait, a.miss_rate);
-        let b = b.searches.iter().find(|b| (&b.load, &b.wait, b.miss_rate) == asked)?;
+        let b = b_result.searches.iter().find(|b| (&b.load, &b.wait, b.miss_rate) == asked)?;
         let exact = |ns| Figure { ns, lower_bound: false };
         let change = match (a.cycle_ns.map(exact), b.cycle_ns.map(exact)) {
+            // A search that was cut short might still have found a cycle.
+            _ if is_open(a_result, a.cycle_ns) || is_open(b_result, b.cycle_ns) => Change::Unknown,
             (Some(_), None) => Change::Worse,
             (None, Some(_)) => Change::Better,
             (a, b) => tolerance.judge_times(a, b),

@@ -155,6 +155,10 @@ fn a_longer_shortest_cycle_regresses() {
     assert!(between(&found(Some(50)), &found(None)).regressed());
     let better = between(&found(Some(50)), &found(Some(25)));
     assert!(better.has_pairs() && !better.regressed());
+    let cut_short = ResultFile { unfinished: true, ..found(None) };
+    for (a, b) in [(&found(Some(50)), &cut_short), (&cut_short, &found(Some(50)))] {
+        assert_eq!(between(a, b).searches[0].change, Change::Unknown);
+    }
 }
 
 #[test]

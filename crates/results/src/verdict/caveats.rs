@@ -31,10 +31,7 @@ pub(super) fn of(result: &ResultFile) -> Vec<String> {
         caveats.push(format!("The plan was interrupted, and resumed at {}.", listed(resumed)));
     }
     let limitations = runs.clone().flat_map(|run| &run.limitations);
-    caveats
-        .extend(limitations.map(|limitation| {
-            sentences(&format!("{}\nfix: {}", limitation.cause, limitation.fix))
-        }));
+    caveats.extend(limitations.map(|limitation| sentences(&limitation.to_string())));
     for run in result.runs.iter().filter(|run| run.status == Status::Skipped) {
         let reason = run.reason.as_deref().unwrap_or("no reason is recorded");
         caveats.push(sentences(&format!(
