@@ -1,7 +1,7 @@
 //! What a page consists of. All of it is plain text, which the template escapes.
 
 use minijinja::value::Serde;
-use minijinja::{AutoEscape, Environment, UndefinedBehavior};
+use minijinja::{AutoEscape, Environment, HtmlEscape, UndefinedBehavior, Value};
 use serde::Serialize;
 use tactum_core::Nanos;
 use tactum_results::Finding;
@@ -124,12 +124,25 @@ pub fn sections<const N: usize>(all: [(&'static str, Vec<Block>); N]) -> Vec<Sec
     filled.map(|(title, blocks)| Section { title, blocks }).collect()
 }
 
+/// Escapes a sentence, and sets what stands between two backticks as code.
+fn prose(text: &str) -> Value {
+    let (mut html, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once('`')
+        && let Some((code, after)) = after.split_once('`')
+    {
+        html += &format!("{}<code>{}</code>", HtmlEscape(before), HtmlEscape(code));
+        rest = after;
+    }
+    Value::from_safe_string(format!("{html}{}", HtmlEscape(rest)))
+}
+
 impl Page {
     pub fn render(self) -> String {
         let mut environment = Environment::empty();
         environment.set_auto_escape_callback(|_| AutoEscape::Html);
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
-        let style = minijinja::Value::from_safe_string(STYLE.into());
+        environment.add_filter("prose", prose);
+        let style = Value::from_safe_string(STYLE.into());
         let context = minijinja::context! { page => Serde(self), style };
         let mut html = environment
             .render_named_str("page.html", TEMPLATE, context)

@@ -10,7 +10,7 @@ const ESTIMATES: &str = "A cycle is held if its work starts in its first half or
 
 /// With every text in a column, for a page.
 pub fn wide(result: &ResultFile) -> Table {
-    let mut table = columns().text(&["what limits it", "what to do next"]);
+    let mut table = columns().prose(&["what limits it", "what to do next"]);
     for (answer, next) in with_next_steps(result) {
         let next = next.unwrap_or_else(|| Tone::Quiet.cell("As above."));
         table.row(figures(answer).into_iter().chain([cell(&answer.limit), next]));

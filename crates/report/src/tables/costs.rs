@@ -1,7 +1,6 @@
 //! What simultaneous workloads cost each other.
 
 use tactum_core::units::grouped;
-use tactum_results::compare::Figure;
 use tactum_results::{Cost, CostFigures, ResultFile};
 
 use super::{Table, Times, Tone, cell};
@@ -24,18 +23,17 @@ pub fn costs(result: &ResultFile, times: Times) -> Table {
     for Cost { name, of, load, series, without, with, .. } in &result.summary.costs {
         let is_new = above.replace(name) != Some(name);
         let once = |text: &str| cell(if is_new { text } else { "" });
-        let time = |ns: Option<i64>| times.figure(ns.map(|ns| Figure { ns, lower_bound: false }));
         table.row([
             once(name),
             once(series),
             cell(load),
             cell(of.join("+")),
-            time(without.p50_ns),
-            time(with.p50_ns),
-            time(without.p99_ns),
-            time(with.p99_ns).toned_if(is_notable(without, with), Tone::Warn),
-            time(without.max_ns),
-            time(with.max_ns),
+            times.exact(without.p50_ns),
+            times.exact(with.p50_ns),
+            times.exact(without.p99_ns),
+            times.exact(with.p99_ns).toned_if(is_notable(without, with), Tone::Warn),
+            times.exact(without.max_ns),
+            times.exact(with.max_ns),
             cell(grouped(without.missed)),
             cell(grouped(with.missed)),
         ]);

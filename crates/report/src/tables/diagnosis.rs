@@ -2,10 +2,9 @@
 
 use tactum_core::Nanos;
 use tactum_core::units::grouped;
-use tactum_results::compare::Figure;
 use tactum_results::{Diagnosis, GapTotal, IdleInquiry};
 
-use super::{Cell, Table, Times, cell, known};
+use super::{Table, Times, cell, known};
 
 pub fn all(diagnosis: &Diagnosis, times: Times) -> Vec<(&'static str, Table)> {
     let mut tables = vec![
@@ -25,10 +24,6 @@ pub fn not_measured(diagnosis: &Diagnosis) -> impl Iterator<Item = String> {
         .map(|why| format!("Not measured: {}. Fix: {}.", why.cause, why.fix))
 }
 
-pub(super) fn time(ns: Option<i64>, times: Times) -> Cell {
-    times.figure(ns.map(|ns| Figure { ns, lower_bound: false }))
-}
-
 fn timerlat(diagnosis: &Diagnosis, times: Times) -> Table {
     let mut table = Table::default().text(&["load"]).numbers(&["CPU", "cycle", "samples", "lost"]);
     for context in ["in the interrupt", "in a kernel thread"] {
@@ -44,7 +39,7 @@ fn timerlat(diagnosis: &Diagnosis, times: Times) -> Table {
         ];
         let figures = [&timer.irq, &timer.thread].map(|it| [it.p50_ns, it.p99_ns, it.max_ns]);
         table.row(
-            conditions.into_iter().chain(figures.as_flattened().iter().map(|ns| time(*ns, times))),
+            conditions.into_iter().chain(figures.as_flattened().iter().map(|ns| times.exact(*ns))),
         );
     }
     let note = "By the timerlat tracer. The interrupt's figure is the nearest that this kernel \
@@ -85,7 +80,7 @@ fn idle(inquiry: &IdleInquiry, times: Times) -> Table {
     let table = table.numbers_under(&times.heading("wakeup"), &["p50", "p99", "max"]);
     let mut table = table.numbers(&["gap closed"]);
     for trial in &inquiry.trials {
-        let figures = [trial.p50_ns, trial.p99_ns, trial.max_ns].map(|ns| time(Some(ns), times));
+        let figures = [trial.p50_ns, trial.p99_ns, trial.max_ns].map(|ns| times.exact(Some(ns)));
         let closed =
             trial.gap_closed.map(|share| format!("{:.0} %", share.clamp(0.0, 1.0) * 100.0));
         table

@@ -32,6 +32,8 @@ pub struct Table {
 pub struct Column {
     pub title: String,
     pub numeric: bool,
+    /// Its cells are our own sentences, in which backticks enclose commands and names.
+    pub prose: bool,
     /// Stands above all neighbouring columns that share it.
     pub heading: String,
 }
@@ -75,6 +77,12 @@ impl Table {
         self
     }
 
+    pub fn prose(mut self, titles: &[&str]) -> Self {
+        self.add(titles, false, "");
+        self.columns.iter_mut().rev().take(titles.len()).for_each(|column| column.prose = true);
+        self
+    }
+
     pub fn numbers(self, titles: &[&str]) -> Self {
         self.numbers_under("", titles)
     }
@@ -85,8 +93,12 @@ impl Table {
     }
 
     fn add(&mut self, titles: &[&str], numeric: bool, heading: &str) {
-        let column =
-            |&title: &&str| Column { title: title.into(), numeric, heading: heading.into() };
+        let column = |&title: &&str| Column {
+            title: title.into(),
+            numeric,
+            prose: false,
+            heading: heading.into(),
+        };
         self.columns.extend(titles.iter().map(column));
     }
 
@@ -165,6 +177,11 @@ impl Times {
             Self::WithUnit => name.into(),
             Self::Microseconds => format!("{name} (µs)"),
         }
+    }
+
+    /// A time that is no lower bound.
+    pub fn exact(self, ns: Option<i64>) -> Cell {
+        self.figure(ns.map(|ns| Figure { ns, lower_bound: false }))
     }
 
     pub fn figure(self, figure: Option<Figure>) -> Cell {

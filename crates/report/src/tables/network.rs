@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 
 use tactum_core::Nanos;
 use tactum_core::units::grouped;
-use tactum_results::compare::Figure;
 use tactum_results::{Node, Run};
 
 use super::{Row, Table, Times, Tone, cell, known};
@@ -40,8 +39,7 @@ pub fn nodes(run: &Run, times: Times, most: usize) -> Table {
             |name| known(count(name).map(grouped)).toned_if(count(name) > Some(0), Tone::Warn);
         cells.extend(TROUBLE.map(trouble));
         let figures = node.response.as_ref().map(|s| [s.min_ns, s.p50_ns, s.p99_ns, s.max_ns]);
-        let figure = |ns: Option<i64>| times.figure(ns.map(|ns| Figure { ns, lower_bound: false }));
-        cells.extend(figures.unwrap_or_default().map(figure));
+        cells.extend(figures.unwrap_or_default().map(|ns| times.exact(ns)));
         table.row(cells);
     }
     if shown.len() < run.nodes.len() {

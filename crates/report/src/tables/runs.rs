@@ -2,7 +2,6 @@
 
 use tactum_core::Nanos;
 use tactum_core::units::grouped;
-use tactum_results::compare::Figure;
 use tactum_results::compare::Statistic::{Max, Mean, P50, P99, P999};
 use tactum_results::{CauseTotal, ResultFile, Run, Status};
 
@@ -144,7 +143,7 @@ pub fn series(
                 cell(if index == 0 { naming.case(case) } else { String::new() }),
                 cell(name),
                 cell(grouped(total(series.iter().map(|series| series.count)))),
-                times.figure(min.map(|ns| Figure { ns, lower_bound: false })),
+                times.exact(min),
             ];
             cells.extend([Mean, P50, P99, P999, Max].map(|s| times.figure(case.worst(name, s))));
             table.row(cells);

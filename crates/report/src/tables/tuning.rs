@@ -4,7 +4,6 @@ use tactum_core::{Nanos, Share};
 use tactum_results::compare::Statistic::{Max, P50, P99};
 use tactum_results::{GroupOutcome, ResultFile, Run, Tuning};
 
-use super::diagnosis::time;
 use super::{Table, Times, Tone, cell, known};
 use crate::case::grouped_by;
 
@@ -53,7 +52,7 @@ fn groups(tuning: &Tuning, times: Times) -> Table {
     let median = |values: &[i64]| {
         let mut sorted = values.to_vec();
         sorted.sort_unstable();
-        time(sorted.get(sorted.len() / 2).copied(), times)
+        times.exact(sorted.get(sorted.len() / 2).copied())
     };
     for group in &tuning.groups {
         let tone = match group.outcome {

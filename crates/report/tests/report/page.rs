@@ -1,4 +1,5 @@
 use tactum_report::html;
+use tactum_results::Answer;
 
 use crate::{assert_in_order, fixtures, pages};
 
@@ -41,6 +42,22 @@ fn what_weakens_a_result_stands_before_its_headline() {
     let flags = ["partly not real-time", "interrupted", "runs skipped", "class=\"headline\""];
     assert_in_order(&page, &flags);
     assert_in_order(&page, &["skipped: the folder is read-only", "SCHED_FIFO was refused"]);
+}
+
+#[test]
+fn advice_sets_commands_as_code_and_a_users_backticks_stay() {
+    let mut result = fixtures::troubled();
+    result.summary.advice = vec!["Try `a <b>` or `c`, <i>not</i> this `one.".into()];
+    result.summary.answers =
+        vec![Answer { next: "Run `tactum tune`.".into(), ..Answer::default() }];
+    result.runs[0].load = Some("cmd:echo `date`".into());
+    let parts = [
+        "Run <code>tactum tune</code>.",
+        "Try <code>a &lt;b&gt;</code> or <code>c</code>, &lt;i&gt;not",
+        " this `one.</li>",
+        ">cmd:echo `date`</td>",
+    ];
+    assert_in_order(&html(&[result]), &parts);
 }
 
 #[test]
