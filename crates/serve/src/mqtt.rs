@@ -52,7 +52,7 @@ impl MqttPublisher {
         let name = format!("the MQTT broker at {host} port {port}");
         let progress = Arc::<Progress>::default();
         let (thread_name, thread_progress) = (name.clone(), progress.clone());
-        let thread = std::thread::Builder::new().name("mqtt-export".into());
+        let thread = std::thread::Builder::new().name("tactum-mqtt".into());
         thread.spawn(move || drive(connection, &owner, &thread_name, &thread_progress))?;
         Ok(Self { client, topic: topic.into(), progress, name, _alive })
     }

@@ -22,7 +22,7 @@ impl UdpSender {
         let name = format!("the UDP receiver at {host} port {port}");
         let sender = Self { queue, progress: Arc::default(), name: name.clone() };
         let (host, progress) = (host.to_owned(), sender.progress.clone());
-        let thread = std::thread::Builder::new().name("udp-export".into());
+        let thread = std::thread::Builder::new().name("tactum-udp".into());
         thread.spawn(move || forward(&messages, (&host, port), &name, &progress))?;
         Ok(sender)
     }
