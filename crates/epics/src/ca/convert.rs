@@ -30,9 +30,9 @@ pub fn cast(value: Value, to: ScalarType) -> Value {
     }
 }
 
-/// The processor answers with the lowest integer for anything out of range.
+/// C's cast to a signed integer of so many bits. For anything out of range, x86 gives the lowest.
 #[inline]
-fn truncate(number: f64, bits: u32) -> i64 {
+pub(crate) fn truncate(number: f64, bits: u32) -> i64 {
     let lowest = i64::MIN >> (64 - bits);
     if number.abs() < -(lowest as f64) { number as i64 } else { lowest }
 }

@@ -7,6 +7,8 @@ mod evaluate;
 pub use compile::{CalcError, Problem, compile};
 pub use evaluate::{Machine, Variables};
 
+use crate::ca::convert::truncate;
+
 /// The longest expression, in characters.
 pub const LONGEST: usize = 79;
 /// No character makes more than one word, and one more word ends the program.
@@ -47,7 +49,7 @@ const FUNCTIONS: [Function; 20] = [
     ("ISNAN", |x| f64::from(x.is_nan())),
     ("FINITE", |x| f64::from(x.is_finite())),
     ("ISINF", |x| if x.is_infinite() { x.signum() } else { 0.0 }),
-    ("NINT", |x| f64::from(truncate(if x >= 0.0 { x + 0.5 } else { x - 0.5 }))),
+    ("NINT", |x| truncate(if x >= 0.0 { x + 0.5 } else { x - 0.5 }, 32) as f64),
     ("ABS", f64::abs),
     ("ACOS", f64::acos),
     ("ASIN", f64::asin),
@@ -65,13 +67,3 @@ const FUNCTIONS: [Function; 20] = [
     ("TAN", f64::tan),
     ("TANH", f64::tanh),
 ];
-
-/// C's cast to a 32-bit integer as x86 does it: what does not fit becomes the lowest value.
-pub(crate) fn truncate(x: f64) -> i32 {
-    if x > -2_147_483_649.0 && x < 2_147_483_648.0 { x as i32 } else { i32::MIN }
-}
-
-/// The same for 64 bits.
-pub(crate) fn truncate_wide(x: f64) -> i64 {
-    if x < 9_223_372_036_854_775_808.0 { x as i64 } else { i64::MIN }
-}

@@ -53,7 +53,7 @@ pub struct Link {
     pub inherit: Inherit,
     /// Of a TSEL: it fetches the target's time.
     pub time: bool,
-    /// The target is a near VAL of type double, which needs no conversion.
+    /// NPP and NMS to a near VAL of type double, so that reading it is a mere copy.
     pub plain: bool,
     pub target: u32,
     pub field: u16,

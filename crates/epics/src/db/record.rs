@@ -8,8 +8,12 @@ use super::schema::slots::*;
 use super::schema::{RecordType, Schema};
 use crate::ca::{Alarm, Severity, Text, Timestamp, Watch};
 
+/// In this order, what is written lies far from the next record, which may be another thread's.
+#[repr(C)]
 pub struct Record {
-    cells: Box<[AtomicU64]>,
+    /// The cells that every pass touches. Here they need no pointer and no check of bounds.
+    head: [AtomicU64; HEAD],
+    rest: Box<[AtomicU64]>,
     pub watch: Watch,
     pub id: u32,
     /// The scanner whose thread alone changes it.
@@ -22,55 +26,70 @@ pub struct Record {
 impl Record {
     pub fn new(kind: RecordType, name: &str) -> Self {
         let schema = kind.schema();
-        let cells = schema.defaults.iter().copied().map(AtomicU64::new).collect();
-        Self { cells, watch: Watch::default(), id: 0, owner: 0, kind, schema, name: name.into() }
+        let head = std::array::from_fn(|slot| AtomicU64::new(schema.defaults[slot]));
+        let rest = schema.defaults[HEAD..].iter().copied().map(AtomicU64::new).collect();
+        let (watch, name) = (Watch::default(), name.into());
+        Self { head, rest, watch, id: 0, owner: 0, kind, schema, name }
     }
 
     /// Adds cells, and says where they begin.
-    pub fn grow(&mut self, words: usize) -> usize {
-        let mut cells = std::mem::take(&mut self.cells).into_vec();
-        let start = cells.len();
-        cells.reserve_exact(words);
-        cells.resize_with(start + words, AtomicU64::default);
-        self.cells = cells.into();
+    pub fn grow(&mut self, words: usize) -> Slot {
+        let start = self.end();
+        let mut rest = std::mem::take(&mut self.rest).into_vec();
+        rest.reserve_exact(words);
+        rest.resize_with(rest.len() + words, AtomicU64::default);
+        self.rest = rest.into();
         start
     }
 
     /// A record of the same type and size, for [`copy_to`](Self::copy_to).
     pub fn blank(&self) -> Self {
         let mut blank = Self::new(self.kind, &self.name);
-        blank.grow(self.cells.len() - blank.cells.len());
+        blank.grow(self.end() - blank.end());
         blank
     }
 
     /// Makes the copy's version odd when all is there.
     pub fn copy_to(&self, blank: &Self) {
-        (VERSION + 1..self.cells.len()).for_each(|slot| blank.set_bits(slot, self.bits(slot)));
-        blank.cells[VERSION].store(1, Release);
+        (VERSION + 1..HEAD).for_each(|slot| blank.set_bits(slot, self.bits(slot)));
+        for (to, from) in blank.rest.iter().zip(&self.rest) {
+            to.store(from.load(Relaxed), Relaxed);
+        }
+        blank.cell(VERSION).store(1, Release);
     }
 
+    fn end(&self) -> Slot {
+        HEAD + self.rest.len()
+    }
+
+    /// Of its cells, in bytes.
     pub fn size(&self) -> usize {
-        self.cells.len() * 8
+        self.end() * 8
     }
 
     #[inline]
     pub fn cell(&self, slot: Slot) -> &AtomicU64 {
-        &self.cells[slot]
+        if slot < HEAD { &self.head[slot] } else { &self.rest[slot - HEAD] }
     }
 
+    /// Those of one field or series, which never lies across [`HEAD`].
     #[inline]
     pub fn cells(&self, first: Slot, count: usize) -> &[AtomicU64] {
-        &self.cells[first..first + count]
+        if first < HEAD {
+            &self.head[first..][..count]
+        } else {
+            &self.rest[first - HEAD..][..count]
+        }
     }
 
     #[inline]
     pub fn bits(&self, slot: Slot) -> u64 {
-        self.cells[slot].load(Relaxed)
+        self.cell(slot).load(Relaxed)
     }
 
     #[inline]
     pub fn set_bits(&self, slot: Slot, bits: u64) {
-        self.cells[slot].store(bits, Relaxed);
+        self.cell(slot).store(bits, Relaxed);
     }
 
     #[inline]
@@ -165,13 +184,13 @@ impl Record {
 
     #[inline]
     pub fn close(&self) {
-        self.cells[VERSION].store((self.bits(VERSION) + 1) & !1, Release);
+        self.cell(VERSION).store((self.bits(VERSION) + 1) & !1, Release);
     }
 
     /// What `look` returns, unless the record changed meanwhile.
     #[inline]
     pub fn consistent<T>(&self, look: impl FnOnce() -> T) -> Option<T> {
-        let version = self.cells[VERSION].load(Acquire); // Pairs with the store in `close`.
+        let version = self.cell(VERSION).load(Acquire); // Pairs with the store in `close`.
         let seen = (version & 1 == 0).then(look)?;
         fence(Acquire);
         (self.bits(VERSION) == version).then_some(seen)

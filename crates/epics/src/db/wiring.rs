@@ -6,7 +6,7 @@ use std::sync::{Arc, MutexGuard};
 use tactum_core::signal::ScalarType;
 use tactum_core::sync::lock;
 
-use super::link::{Link, Named, Process, Route};
+use super::link::{Inherit, Link, Named, Process, Route};
 use super::record::Record;
 use super::remote::{Port, Remote};
 use super::schema::slots::*;
@@ -92,7 +92,8 @@ impl Wiring {
         (link.target, link.field) = (record.id, target.index);
         if record.owner == holder.owner && !as_client {
             link.route = Route::Near;
-            link.plain = target.slot == VAL && target.kind == Type::Number(ScalarType::F64);
+            link.plain = (target.slot, target.kind) == (VAL, Type::Number(ScalarType::F64))
+                && (link.process, link.inherit) == (Process::No, Inherit::Nothing);
         } else if role == Type::Link(Role::Output) {
             let relay = self
                 .relays

@@ -11,7 +11,7 @@ use tactum_sys::bell::Bell;
 
 use super::Findings;
 use super::check::{Bindings, make_room};
-use super::draft::Draft;
+use super::draft::{Draft, Entry};
 use super::partition::Share;
 use super::writes::{self, Write};
 use crate::ca::{AccessRules, ClientConfig, Events, Kind, Values};
@@ -74,14 +74,16 @@ impl Loaded {
         writes: Vec<Write>,
     ) -> Self {
         let Draft { entries, mut names, links, scan_names, periods, found: findings, .. } = draft;
-        let (mut records, mut renumbered) =
-            (Vec::with_capacity(entries.len() + SPARE_LINKS), Vec::new());
-        for mut entry in entries {
-            entry.record.id = records.len() as u32;
+        let (mut renumbered, mut kept) = (Vec::with_capacity(entries.len()), 0);
+        let renumber = |mut entry: Entry| {
+            entry.record.id = kept;
             entry.record.set_bits(RANK, renumbered.len() as u64);
-            renumbered.push(entry.record.id);
-            records.extend((!entry.is_deleted).then_some(entry.record));
-        }
+            renumbered.push(kept);
+            kept += u32::from(!entry.is_deleted);
+            (!entry.is_deleted).then_some(entry.record)
+        };
+        // Collecting reuses the memory of the entries.
+        let records = entries.into_iter().filter_map(renumber).collect();
         names.values_mut().for_each(|id| *id = renumbered[*id as usize]);
         let links = links
             .into_iter()
@@ -128,6 +130,8 @@ impl Loaded {
         wiring.remote.config = Some(client);
         wiring.port_limits = vec![usize::MAX; shares.len()];
         let listening = add_relays(&mut records, &links, &mut wiring)?;
+        // Spare room would be locked in memory too.
+        records.shrink_to_fit();
         let (mut doors, mut receivers) = (Vec::new(), Vec::new());
         for share in &shares {
             let is_woken =

@@ -26,7 +26,23 @@ pub fn compile(record: &Record, slot: Slot) -> Result<(), CalcError> {
     Ok(())
 }
 
+/// Notes that one of A to L has a link, or may differ from its last value.
+pub fn use_argument(record: &Record, input: usize) {
+    record.set_bits(IN_USE, record.bits(IN_USE) | 1 << input);
+}
+
+#[inline]
+fn arguments_in_use(record: &Record) -> impl Iterator<Item = usize> {
+    let mut bits = record.bits(IN_USE);
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
+}
+
 struct Expression<'a> {
+    record: &'a Record,
     program: &'a [AtomicU64],
     arguments: &'a [AtomicU64],
 }
@@ -44,6 +60,7 @@ impl Variables for Expression<'_> {
 
     fn store(&mut self, index: usize, value: f64) {
         self.arguments[index].store(value.to_bits(), Relaxed);
+        use_argument(self.record, index);
     }
 }
 
@@ -61,6 +78,9 @@ impl<'a> Pass<'a> {
                 record.set_float(ARGUMENTS + input, f64::NAN);
             }
             constant(INPUTS + input, ARGUMENTS + input);
+            if [INPUTS, ARGUMENTS, LAST_ARGUMENTS].iter().any(|first| record.is(first + input)) {
+                use_argument(record, input);
+            }
         }
         match record.kind {
             Sel => _ = constant(NVL, SELN),
@@ -112,18 +132,16 @@ impl<'a> Pass<'a> {
     #[inline]
     fn fetch_arguments(&mut self, record: &'a Record) -> bool {
         let mut all = true;
-        for (input, link) in record.cells(INPUTS, COUNT).iter().enumerate() {
-            if link.load(Relaxed) != 0 {
-                all &=
-                    self.fetch_double(record, INPUTS + input, ARGUMENTS + input) != Fetched::Failed;
-            }
+        for input in arguments_in_use(record) {
+            all &= self.fetch_double(record, INPUTS + input, ARGUMENTS + input) != Fetched::Failed;
         }
         all
     }
 
-    #[inline]
+    #[inline(always)]
     fn evaluate(&mut self, record: &Record, program: Slot, result: Slot, failure: Option<Message>) {
         let mut expression = Expression {
+            record,
             program: record.cells(program, PROGRAM_WORDS),
             arguments: record.cells(ARGUMENTS, COUNT),
         };
@@ -140,13 +158,17 @@ impl<'a> Pass<'a> {
     /// Posts those of A to L that have changed, or all of them.
     #[inline]
     pub(super) fn post_arguments(&self, record: &Record, mask: Mask, all: bool) {
-        if !record.is_observed() {
-            let (arguments, last) = record.cells(ARGUMENTS, 2 * COUNT).split_at(COUNT);
-            return last
-                .iter()
-                .zip(arguments)
-                .for_each(|(last, now)| last.store(now.load(Relaxed), Relaxed));
+        if record.is_observed() {
+            return self.publish_arguments(record, mask, all);
         }
+        let (arguments, last) = record.cells(ARGUMENTS, 2 * COUNT).split_at(COUNT);
+        for input in arguments_in_use(record) {
+            last[input].store(arguments[input].load(Relaxed), Relaxed);
+        }
+    }
+
+    #[inline(never)]
+    fn publish_arguments(&self, record: &Record, mask: Mask, all: bool) {
         for input in 0..COUNT {
             if all || record.float(ARGUMENTS + input) != record.float(LAST_ARGUMENTS + input) {
                 self.post(record, ARGUMENTS + input, mask | CHANGE);

@@ -97,6 +97,9 @@ impl<'a> Pass<'a> {
                 text::measure(record);
                 self.post(record, LEN, CHANGE);
             }
+            (Calc | Calcout | Sel | Sub, ARGUMENTS..LAST_ARGUMENTS) => {
+                computing::use_argument(record, field.slot - ARGUMENTS);
+            }
             (Calc, CALC) => return compile(record, CALC).is_ok(),
             (Calcout, CALC | OCAL) => self.recompile(record, field.slot),
             (Waveform, VAL) if record.count(NORD) != length => self.post(record, NORD, CHANGE),
@@ -111,6 +114,9 @@ impl<'a> Pass<'a> {
     }
 
     pub fn after_relink(&mut self, record: &'a Record, slot: Slot, constant: Option<f64>) {
+        if let (Calc | Calcout | Sel | Sub, INPUTS..ARGUMENTS) = (record.kind, slot) {
+            computing::use_argument(record, slot - INPUTS);
+        }
         match (record.kind, slot) {
             (Longout, OUT) if record.is(OOCH) => record.set_int(PRIMED, false),
             (Calcout, OUT | INPUTS..ARGUMENTS) => {

@@ -60,7 +60,7 @@ impl<'a> Pass<'a> {
     #[inline]
     pub fn fetch_double(&mut self, holder: &'a Record, slot: Slot, into: Slot) -> Fetched {
         let link = holder.link(slot);
-        if link.plain && link.process == Process::No && link.inherit == Inherit::Nothing {
+        if link.plain {
             holder.set_bits(into, self.record(link.target).bits(VAL));
             return Fetched::Value;
         }

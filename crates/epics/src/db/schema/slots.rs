@@ -1,7 +1,7 @@
 //! Where fields lie in a record's cells.
 //!
-//! A field has the same place in every record type, so that processing needs no table. What every
-//! pass touches comes first. Groups that no type has together share their cells.
+//! A field has the same place in every record type, so that processing needs no table. Groups
+//! that no type has together share their cells.
 
 use crate::calc::PROGRAM_WORDS;
 
@@ -16,14 +16,15 @@ macro_rules! slots {
     ($at:expr; $name:ident $($rest:tt)*) => { slots!($at; $name[1] $($rest)*); };
 }
 
-// VERSION is odd while the record is being changed. LISTENERS heads the list of its CP links.
+// What every pass touches, up to HEAD. VERSION is odd while the record is being changed. LISTENERS
+// begins the list of its CP links.
 slots! { 0;
-    VERSION LISTENERS PACT LCNT SDIS DISA DISV TSEL TSE TIME NSEV NSTA NAMSG SEVR STAT AMSG
-    UDF VAL FLNK SCAN RPRO PUTF MDEL ADEL MLST ALST LALM HHSV LLSV HSV LSV AFTC AFVL
+    VERSION PACT RPRO PUTF SCAN FLNK LISTENERS LCNT SDIS DISA DISV TSEL TSE TIME
+    NSEV NSTA NAMSG SEVR STAT AMSG UDF VAL MDEL ADEL MLST ALST LALM HHSV LLSV HSV LSV AFTC AFVL HEAD
 }
 // WAITING: it will go on at a timer. NOTIFY: the write that waits for that. TRIGGERS and NEXT: its
 // place in an inbox. RANK: its order within a phase. LISTED: it is among the event records.
-slots! { AFVL + 1;
+slots! { HEAD;
     PINI PHAS DTYP DISP PROC ACKS ACKT DISS PRIO TPRO UDFS UTAG
     WAITING NOTIFY TRIGGERS NEXT RANK LISTED DESC[6] ASG[4] EVNT[5]
     HIHI LOLO HIGH LOW HYST HOPR LOPR PREC EGU[2] INP OUT DOL OMSL IVOA IVOV OVAL PVAL OOPT
@@ -51,8 +52,11 @@ slots! { DEVICE_SPECIFIC;
     MPST APST SIZV LEN OLEN FTVL NELM NORD RARM BUSY HASH TEXT[5] OLD_TEXT[5] OTHER_TEXT
 }
 
-// calc, calcout, sel and sub, then what only some of them have.
-slots! { SPECIFIC; INPUTS[12] ARGUMENTS[12] LAST_ARGUMENTS[12] PROGRAM[PROGRAM_WORDS] CALC[10] }
+// calc, calcout, sel and sub, then what only some of them have. IN_USE has a bit for each of A to L
+// that has ever had a link or been set, so that a pass need not look at the others.
+slots! { SPECIFIC;
+    IN_USE INPUTS[12] ARGUMENTS[12] LAST_ARGUMENTS[12] PROGRAM[PROGRAM_WORDS] CALC[10]
+}
 slots! { CALC + 10;
     CLCV OCLV ODLY DOPT POVL DLYA LINK_STATES[12] OUTV OEVT[5] OCAL[10] OUTPUT_PROGRAM
 }

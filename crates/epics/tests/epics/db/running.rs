@@ -66,6 +66,18 @@ fn delays_take_their_time() {
     assert_eq!(ioc.get("filtered.SEVR"), "MINOR");
 }
 
+#[test]
+fn an_argument_is_followed_however_it_came_into_use() {
+    let mut ioc = Running::of(
+        r#"record(ao, source) { field(VAL, 7) }
+        record(calc, c) { field(A, 1) field(INPB, 2) field(LF, 9) field(CALC, "C:=3;A+B+C+D+L") }"#,
+    );
+    ioc.put("c.INPL", "source");
+    ioc.put("c.D", "4");
+    let last = ["c", "c.LA", "c.LB", "c.LC", "c.LD", "c.LF", "c.LL"].map(|name| ioc.get(name));
+    assert_eq!(last, ["17", "1", "2", "3", "4", "0", "7"]);
+}
+
 /// Runs one scan of the fastest scanner on no more stack than it asks for.
 fn scan_on_its_own_stack(ioc: &mut Running) {
     let scanner = &mut ioc.scanners[0];
