@@ -13,6 +13,9 @@ pub trait Provider: Send + Sync {
     fn has(&self, record: &str, field: &str) -> bool {
         self.open(record, field).is_some()
     }
+
+    /// Follows each batch of a client's requests. Until then [`Channel::write`] need wake nobody.
+    fn hand_over_writes(&self) {}
 }
 
 /// One field of one record, opened for one client.

@@ -1,8 +1,8 @@
 //! How a provider says what became of a write.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU8, fence};
 
 use super::Events;
 
@@ -76,6 +76,13 @@ impl Drop for WriteTicket {
 }
 
 impl Stub {
+    /// For another write of the same client. It must have been [released](Self::is_released).
+    pub fn reissue(self, wants_completion: bool) -> (WriteTicket, Self) {
+        fence(Acquire); // Pairs with the release in dropping the last ticket's `Arc`.
+        self.0.progress.store(Progress::Waiting as u8, Relaxed);
+        (WriteTicket { shared: Arc::clone(&self.0), wants_completion }, self)
+    }
+
     pub fn progress(&self) -> Progress {
         use Progress::*;
         [Waiting, Accepted, Done, Failed][usize::from(self.0.progress.load(Acquire))]

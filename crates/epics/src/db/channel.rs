@@ -1,15 +1,14 @@
 //! The database as the Channel Access server sees it.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
-use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
 use tactum_core::signal::Value;
-use tactum_core::sync::lock;
 
 use super::link::{self, Written};
 use super::record::Record;
-use super::requests::{Action, Request, Sender};
+use super::requests::{Action, Payload, Request};
 use super::schema::menus::Status;
 use super::schema::slots::*;
 use super::schema::{FIXED, Field, OPERATOR, Role, Type};
@@ -27,24 +26,31 @@ const PATIENCE: Duration = Duration::from_secs(1);
 
 impl Provider for Database {
     fn open(&self, record: &str, field: &str) -> Option<Box<dyn Channel>> {
-        let (record, field) = self.shared.find(record, field)?;
-        let kind = record.kind_of(field);
-        Some(Box::new(Opened { shared: Arc::clone(&self.shared), id: record.id, field, kind }))
+        Some(Box::new(Opened::new(&self.shared, record, field)?))
     }
 
     fn has(&self, record: &str, field: &str) -> bool {
         self.shared.find(record, field).is_some()
     }
+
+    fn hand_over_writes(&self) {
+        self.shared.doors.iter().for_each(Door::hand_over);
+    }
 }
 
 pub(super) struct Opened {
-    pub shared: Arc<Shared>,
-    pub id: u32,
-    pub field: &'static Field,
-    pub kind: Kind,
+    shared: Arc<Shared>,
+    id: u32,
+    field: &'static Field,
+    kind: Kind,
 }
 
 impl Opened {
+    pub fn new(shared: &Arc<Shared>, record: &str, field: &str) -> Option<Self> {
+        let (record, field) = shared.find(record, field)?;
+        Some(Self { shared: Arc::clone(shared), id: record.id, field, kind: record.kind_of(field) })
+    }
+
     fn record(&self) -> &Record {
         &self.shared.records[self.id as usize]
     }
@@ -53,15 +59,8 @@ impl Opened {
         &self.shared.doors[usize::from(self.record().owner)]
     }
 
-    fn requests(&self) -> MutexGuard<'_, Sender> {
-        lock(&self.door().requests)
-    }
-
     fn send(&self, action: Action, ticket: Option<WriteTicket>) -> bool {
-        let request = Request { record: self.id, field: self.field, action, ticket };
-        let sent = self.requests().send(request);
-        self.door().ring();
-        sent
+        self.door().send(Request { record: self.id, field: self.field, action, ticket })
     }
 
     fn look(&self, record: &Record, into: &mut Snapshot) {
@@ -78,6 +77,9 @@ impl Opened {
                 let text = wiring.texts.get(&(self.id, field.index));
                 values.push_text(link::shown(text.map_or("", |text| text), role).as_bytes());
             }
+            (Type::Number(number), _) => {
+                values.push(Value::from_bits(number, record.bits(field.slot)))
+            }
             _ => (0..record.length(field))
                 .map_while(|index| record.get(field, index))
                 .for_each(|scalar| values.push_scalar(&scalar)),
@@ -88,6 +90,7 @@ impl Opened {
     fn copy(&self) -> Option<Arc<Record>> {
         let (copy, asked) = (Arc::new(self.record().blank()), Instant::now());
         let sent = self.send(Action::Copy(Arc::clone(&copy)), None);
+        self.door().hand_over();
         while sent && asked.elapsed() < PATIENCE {
             if copy.cell(VERSION).load(Acquire) == 1 {
                 return Some(copy);
@@ -129,7 +132,7 @@ impl Opened {
             Type::Link(role) => {
                 values.text(0).and_then(|text| self.relink(text, role, ticket)).is_some()
             }
-            _ => self.send(Action::Write(values.clone()), ticket),
+            _ => self.send(Action::Write(Payload::new(values)), ticket),
         }
     }
 }
@@ -170,7 +173,7 @@ impl Channel for Opened {
     fn write_queue(&self) -> Option<u16> {
         // A new link is checked on the caller's thread, against what earlier writes have left.
         let is_link = matches!(self.field.kind, Type::Link(_));
-        (!is_link && self.requests().is_roomy()).then_some(self.record().owner)
+        (!is_link && self.door().is_roomy()).then_some(self.record().owner)
     }
 
     fn write_text(&self, text: &[u8], ticket: WriteTicket) -> Option<WriteTicket> {

@@ -31,6 +31,7 @@ pub use plant::{Drivers, NoPlant, Plant, Problem, Routine, Signal, Wanted};
 pub use scan::{Moment, Scanner};
 
 use crate::ca::{Events, Kind, Provider, Snapshot, Values};
+use channel::Opened;
 use shared::Shared;
 
 /// The records, as ordinary threads see them.
@@ -69,12 +70,12 @@ impl Database {
     /// Writes as a client does, without waiting. False if it is refused at once.
     pub fn put(&self, channel: &str, text: &str) -> bool {
         let (record, field) = channel.split_once('.').unwrap_or((channel, "VAL"));
-        self.shared.find(record, field).is_some_and(|(record, field)| {
-            let mut values = Values::default();
-            values.push_text(text.as_bytes());
-            let (shared, kind) = (Arc::clone(&self.shared), record.kind_of(field));
-            channel::Opened { shared, id: record.id, field, kind }.put(&values, None)
-        })
+        let mut values = Values::default();
+        values.push_text(text.as_bytes());
+        let opened = Opened::new(&self.shared, record, field);
+        let is_queued = opened.is_some_and(|channel| channel.put(&values, None));
+        self.hand_over_writes();
+        is_queued
     }
 }
 

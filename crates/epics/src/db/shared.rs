@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
 use tactum_core::Nanos;
+use tactum_core::sync::lock;
 use tactum_sys::bell::Bell;
 
 use super::link::Link;
 use super::record::Record;
-use super::requests::Sender;
+use super::requests::{Request, Sender};
 use super::schema::Field;
 use super::schema::slots::*;
 use super::wiring::Wiring;
@@ -39,15 +40,36 @@ pub struct Door {
     /// A scanner whose next cycle is never far off has none, and is not disturbed.
     pub bell: Option<Bell>,
     /// No real-time thread takes this lock.
-    pub requests: Mutex<Sender>,
+    requests: Mutex<Sender>,
+    /// Whether requests have been sent since the last hand-over.
+    has_news: AtomicBool,
 }
 
 impl Door {
     pub fn new(bell: Option<Bell>, requests: Sender) -> Self {
-        Self { inbox: AtomicU64::new(0), bell, requests: Mutex::new(requests) }
+        Self { inbox: 0.into(), bell, requests: requests.into(), has_news: false.into() }
     }
 
-    pub fn ring(&self) {
+    pub fn is_roomy(&self) -> bool {
+        lock(&self.requests).is_roomy()
+    }
+
+    /// False if there is no room. The scanner may sleep until [`hand_over`](Self::hand_over).
+    pub fn send(&self, request: Request) -> bool {
+        let sent = lock(&self.requests).send(request);
+        self.has_news.store(true, Release); // Pairs with the swap in `hand_over`.
+        sent
+    }
+
+    /// Wakes the scanner once for all that has been sent, since that costs far more than a write.
+    pub fn hand_over(&self) {
+        if self.has_news.load(Relaxed) && self.has_news.swap(false, Acquire) {
+            self.ring();
+            lock(&self.requests).free_spent();
+        }
+    }
+
+    fn ring(&self) {
         if let Some(bell) = &self.bell {
             bell.ring();
         }

@@ -9,7 +9,7 @@ use tactum_core::text;
 use super::Context;
 use super::subscriptions::Subscription;
 use super::view::{View, refuse_read};
-use super::writes::PendingWrite;
+use super::writes::Writes;
 use crate::ca::access::{Identity, Rights};
 use crate::ca::dbr::{Base, Dbr};
 use crate::ca::name::Name;
@@ -38,10 +38,7 @@ pub(super) struct Circuit {
     pub open_count: usize,
     /// The largest payload that any channel opened so far could use.
     largest_payload: usize,
-    pub writes: Vec<PendingWrite>,
-    /// So many of the first are known to hold up nothing. The others are in `write_queue`.
-    pub writes_stored: usize,
-    pub write_queue: Option<u16>,
+    pub writes: Writes,
     /// Channels with an update that is held back, and where to go on among them.
     pub behind: BTreeSet<u32>,
     pub resume_at: u32,
@@ -119,9 +116,7 @@ impl Circuit {
             free: Vec::new(),
             open_count: 0,
             largest_payload: SMALL_PAYLOAD,
-            writes: Vec::new(),
-            writes_stored: 0,
-            write_queue: None,
+            writes: Writes::default(),
             behind: BTreeSet::new(),
             resume_at: 0,
             updates_wanted: true,
@@ -131,6 +126,12 @@ impl Circuit {
 
     /// Deals with the requests that have come in, in order, until one has to wait.
     pub fn serve(&mut self, context: &mut Context) -> Result<(), Fault> {
+        let outcome = self.take_requests(context);
+        context.provider.hand_over_writes();
+        outcome
+    }
+
+    fn take_requests(&mut self, context: &mut Context) -> Result<(), Fault> {
         let input = std::mem::take(&mut self.stream.input);
         let mut unread = &input[..];
         self.pause = None;
@@ -223,6 +224,7 @@ impl Circuit {
         }
         let Identity { user, host, .. } = &self.identity;
         self.label = text::printable(&format!("{user}@{host} ({})", self.peer)).into();
+        self.writes.forget_client();
         Ok(())
     }
 
@@ -266,9 +268,7 @@ impl Circuit {
     pub fn clear(&mut self, sid: u32, context: &mut Context) {
         let Some(open) = self.channels[sid as usize].take() else { return };
         context.subscribers.remove(&open.view, self.number, sid);
-        let abandoned = self.writes.extract_if(.., |write| write.request.p1 == sid);
-        context.retired.extend(abandoned.map(|write| write.stub));
-        self.writes_stored = 0;
+        self.writes.abandon(Some(sid), &mut context.retired);
         self.behind.remove(&sid);
         self.open_count -= 1 + open.subscriptions.len();
         self.free.push(sid);

@@ -266,7 +266,7 @@ impl Worker {
             self.complain(&format!("closed the circuit of {}: {cause}", circuit.label));
         }
         let _ = circuit.stream.flush();
-        self.context.retired.extend(circuit.writes.drain(..).map(|write| write.stub));
+        circuit.writes.abandon(None, &mut self.context.retired);
         (0..circuit.channels.len() as u32).for_each(|sid| circuit.clear(sid, &mut self.context));
         circuit.stream.close(&self.reactor);
     }

@@ -18,10 +18,21 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// With so many unanswered, a circuit's writes go one at a time.
 const MOST_IN_A_ROW: usize = 1024;
 
-pub(super) struct PendingWrite {
-    pub request: Header,
+/// Those of one circuit that have not yet been answered.
+#[derive(Default)]
+pub(super) struct Writes {
+    pending: Vec<PendingWrite>,
+    /// So many of the first are known to hold up nothing. The others are in `queue`.
+    stored: usize,
+    queue: Option<u16>,
+    /// Of writes that have ended, to be used again.
+    spare: Vec<Stub>,
+}
+
+struct PendingWrite {
+    request: Header,
     size: usize,
-    pub stub: Stub,
+    stub: Stub,
     /// Since when it has held up another request.
     in_the_way: Option<Instant>,
 }
@@ -35,31 +46,64 @@ impl PendingWrite {
             Progress::Accepted | Progress::Done => false,
         }
     }
+
+    /// `None` until it has ended, or has been in the way for too long.
+    fn status(&self) -> Option<u32> {
+        match self.stub.progress() {
+            Progress::Done => Some(status::OK),
+            Progress::Failed => Some(status::WRITE_FAILED),
+            Progress::Waiting | Progress::Accepted => {
+                (self.in_the_way?.elapsed() > PATIENCE).then_some(status::WRITE_IN_PROGRESS)
+            }
+        }
+    }
+}
+
+impl Writes {
+    pub fn is_empty(&self) -> bool {
+        self.pending.is_empty()
+    }
+
+    /// Gives up those to one channel, or else all.
+    pub fn abandon(&mut self, sid: Option<u32>, retired: &mut Vec<Stub>) {
+        let is_meant = |write: &mut PendingWrite| sid.is_none_or(|sid| write.request.p1 == sid);
+        retired.extend(self.pending.extract_if(.., is_meant).map(|write| write.stub));
+        self.stored = 0;
+    }
+
+    /// A ticket bears the name that the client had when it was first issued.
+    pub fn forget_client(&mut self) {
+        self.spare.clear();
+    }
+
+    /// The earlier write that a request has to wait for. `queue` is the one that it would join.
+    fn obstacle(&mut self, request: Header, queue: Option<u16>) -> Option<&mut PendingWrite> {
+        let unchecked = self.pending[self.stored..].iter();
+        self.stored += unchecked.take_while(|write| !write.holds_up_others()).count();
+        let is_behind = self.stored < self.pending.len();
+        match request.command {
+            _ if is_behind && (queue.is_none() || queue != self.queue) => {
+                self.pending.get_mut(self.stored)
+            }
+            Command::WRITE_NOTIFY => self.pending.iter_mut().find(|write| {
+                write.request.command == Command::WRITE_NOTIFY && write.request.p1 == request.p1
+            }),
+            _ => None,
+        }
+    }
 }
 
 impl Circuit {
     /// A request waits until the writes before it are stored, unless it is a write that joins
     /// their queue. A write with completion also waits until the channel's last one is complete.
     pub fn must_wait(&mut self, request: Header, context: &Context) -> bool {
-        let unchecked = self.writes[self.writes_stored..].iter();
-        self.writes_stored += unchecked.take_while(|write| !write.holds_up_others()).count();
-        let is_behind = self.writes_stored < self.writes.len();
         let is_write = matches!(request.command, Command::WRITE | Command::WRITE_NOTIFY);
         let queue = is_write.then(|| self.queue_of(request, context)).flatten();
-        let obstacle = match request.command {
-            _ if is_behind && (queue.is_none() || queue != self.write_queue) => {
-                self.writes.get_mut(self.writes_stored)
-            }
-            Command::WRITE_NOTIFY => self.writes.iter_mut().find(|write| {
-                write.request.command == Command::WRITE_NOTIFY && write.request.p1 == request.p1
-            }),
-            _ => None,
-        };
-        if let Some(write) = obstacle {
+        if let Some(write) = self.writes.obstacle(request, queue) {
             write.in_the_way.get_or_insert_with(Instant::now);
             return true;
         }
-        self.write_queue = queue;
+        self.writes.queue = queue;
         false
     }
 
@@ -74,7 +118,7 @@ impl Circuit {
         let is_alone = needs_metadata
             || dbr.family != Family::Plain
             || context.guard.has_inputs()
-            || self.writes.len() >= MOST_IN_A_ROW;
+            || self.writes.pending.len() >= MOST_IN_A_ROW;
         if is_alone { None } else { open.view.channel.write_queue() }
     }
 
@@ -100,7 +144,10 @@ impl Circuit {
             (context.config.log)(&text::printable(&line));
         }
         let notify = request.command == Command::WRITE_NOTIFY;
-        let (ticket, stub) = WriteTicket::issue(&context.events, &self.label, notify);
+        let (ticket, stub) = match self.writes.spare.pop() {
+            Some(stub) => stub.reissue(notify),
+            None => WriteTicket::issue(&context.events, &self.label, notify),
+        };
         match dbr.family {
             Family::AcknowledgeTransients | Family::AcknowledgeSeverity => {
                 let field = if dbr.family == Family::AcknowledgeSeverity { "ACKS" } else { "ACKT" };
@@ -113,32 +160,25 @@ impl Circuit {
             Family::StatusAndAcknowledgement | Family::RecordType => ticket.finish(false),
             _ => open.view.write(values, ticket),
         }
-        if notify || stub.progress() != Progress::Done || !stub.is_released() {
-            self.writes.push(PendingWrite { request, size, stub, in_the_way: None });
-        }
+        self.writes.pending.push(PendingWrite { request, size, stub, in_the_way: None });
         Ok(())
     }
 
     /// Answers the writes that have ended, or that have been in the way for too long.
     pub fn settle_writes(&mut self, context: &mut Context) {
-        self.writes_stored = 0;
-        for write in std::mem::take(&mut self.writes) {
-            let status = match write.stub.progress() {
-                Progress::Done => status::OK,
-                Progress::Failed => status::WRITE_FAILED,
-                _ if write.in_the_way.is_some_and(|since| since.elapsed() > PATIENCE) => {
-                    status::WRITE_IN_PROGRESS
-                }
-                Progress::Waiting | Progress::Accepted => {
-                    self.writes.push(write);
-                    continue;
-                }
-            };
-            self.report(write.request, write.size, status);
-            if !write.stub.is_released() {
-                context.retired.push(write.stub);
+        let mut pending = std::mem::take(&mut self.writes.pending);
+        let answer = |write: &mut PendingWrite| {
+            write.status().map(|status| self.report(write.request, write.size, status)).is_some()
+        };
+        let ended: Vec<_> = pending.extract_if(.., answer).map(|write| write.stub).collect();
+        for stub in ended {
+            if !stub.is_released() {
+                context.retired.push(stub);
+            } else if self.writes.spare.len() < MOST_IN_A_ROW {
+                self.writes.spare.push(stub);
             }
         }
+        (self.writes.pending, self.writes.stored) = (pending, 0);
     }
 
     fn report(&mut self, request: Header, size: usize, status: u32) {

@@ -7,7 +7,6 @@ use crate::db::link::{Link, Process, Route};
 use crate::db::record::Record;
 use crate::db::requests::{Action, Request, UNDER_WAY};
 use crate::db::schema::slots::*;
-use crate::db::values::Data;
 
 /// A flood of writes must not delay a fast scan or a loop's outputs: they take so many at a time.
 const FAST_BATCH: usize = 16;
@@ -69,11 +68,11 @@ impl Pass<'_> {
                 ticket.accept();
                 return self.state.completions.held.push(request);
             }
-            (Action::Write(values), Some(ticket)) => {
+            (Action::Write(payload), Some(ticket)) => {
                 self.state.completions.begin();
                 let stored = (!record.is(DISP) || field.slot == DISP)
                     && changing(record, || {
-                        let stored = self.put(record, field, Data::Many(values));
+                        let stored = self.put(record, field, payload.data());
                         if stored && record.is_processed_by(field) {
                             record.set_int(PUTF, true);
                             self.process(record);
@@ -89,8 +88,8 @@ impl Pass<'_> {
                 }
                 stored
             }
-            (Action::Write(values), None) => {
-                self.put_as_client(record, field, Data::Many(values), false)
+            (Action::Write(payload), None) => {
+                self.put_as_client(record, field, payload.data(), false)
             }
             (Action::Relink { link, port, constant }, _) => {
                 if let Some((index, port)) = port {

@@ -1,4 +1,4 @@
-use std::io::Write;
+use std::io::{Read, Write};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -115,6 +115,9 @@ fn writes_for_one_thread_go_together_and_all_else_waits_for_them() {
     client.stream.write_all(&requests).unwrap();
     // The server has been through them by the time it answers a later client.
     Raw::connect(site.port).echo();
+    let (bell, mut rings) = (scanners[1].bell().unwrap().try_clone_to_owned().unwrap(), [0; 8]);
+    std::fs::File::from(bell).read_exact(&mut rings).unwrap();
+    assert_eq!(u64::from_ne_bytes(rings), 1, "the thread is woken once for all three");
     let mut serve = |scanner: usize, channel: &str| {
         scanners[scanner].serve(MOMENT, &mut NoPlant);
         database.get(channel).unwrap()
