@@ -3,3 +3,4 @@
 pub mod ca;
 pub mod calc;
 pub mod db;
+mod quotes;

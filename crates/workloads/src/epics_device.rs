@@ -9,7 +9,7 @@ use tactum_control::{
     Schema, Setup, Shape, Signals,
 };
 use tactum_core::signal::Value;
-use tactum_core::{Refused, text};
+use tactum_core::text;
 use tactum_epics::ca::{self, Client, ClientConfig, Severity, Want};
 
 /// How long the supervisor tries to reach the channels that it must make safe.
@@ -60,10 +60,6 @@ struct Write {
     connection: Option<u64>,
 }
 
-fn problem(error: Refused) -> Problem {
-    Problem::new(error.cause, error.fix)
-}
-
 fn check_name(channel: &str) -> Result<(), Problem> {
     if (1..=500).contains(&channel.len())
         && !channel.split('.').take(1).any(|record| record.contains([' ', '$']))
@@ -77,11 +73,11 @@ fn check_name(channel: &str) -> Result<(), Problem> {
 impl Plan {
     fn describe(setup: &mut Setup<'_>) -> Result<Self, Problem> {
         let parameters = setup.parameters();
-        let mut config = ClientConfig::from_environment().map_err(problem)?;
+        let mut config = ClientConfig::from_environment()?;
         if let Some(node) = parameters.node("servers") {
             let servers: Vec<_> =
                 node.items().iter().map(|item| item.text()).collect::<Result<_, _>>()?;
-            config.search_at(&servers).map_err(|error| problem(error).at("servers"))?;
+            config.search_at(&servers).map_err(|error| Problem::from(error).at("servers"))?;
         }
         if let Some(seconds) = parameters.optional_number("timeout") {
             config.connection_timeout = Duration::from_secs_f64(seconds);
@@ -126,7 +122,7 @@ impl Plan {
     }
 
     fn connect(&self, reads: &[(String, Output)]) -> Result<Channels, Problem> {
-        let client = Client::start(self.config.clone()).map_err(problem)?;
+        let client = Client::start(self.config.clone())?;
         let write = |(name, signal): &(String, Input)| Write {
             channel: client.output(name, signal.len(), 0),
             signal: *signal,

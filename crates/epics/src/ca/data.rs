@@ -5,6 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use tactum_core::signal::{ScalarType, Value};
 
+use super::{Alarm, Severity};
+
 /// The type in which a provider keeps a channel. The server converts from and to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -127,34 +129,6 @@ impl Values {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Severity {
-    #[default]
-    None,
-    Minor,
-    Major,
-    Invalid,
-}
-
-impl Severity {
-    /// Anything unknown is invalid.
-    pub const fn from_number(number: u16) -> Self {
-        match number {
-            0 => Self::None,
-            1 => Self::Minor,
-            2 => Self::Major,
-            _ => Self::Invalid,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Alarm {
-    /// Numbered as in EPICS: 0 for none, 3 for HIHI, 17 for UDF.
-    pub status: u8,
-    pub severity: Severity,
-}
-
 /// Counts from 1990-01-01 UTC. Zero stands for never.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Timestamp {
@@ -162,10 +136,22 @@ pub struct Timestamp {
     pub nanos: u32,
 }
 
+impl Timestamp {
+    /// From 1970 to 1990.
+    pub const EPOCH: Duration = Duration::from_secs(631_152_000);
+
+    pub const fn from_nanos(nanos: u64) -> Self {
+        Self { seconds: (nanos / 1_000_000_000) as u32, nanos: (nanos % 1_000_000_000) as u32 }
+    }
+
+    pub const fn as_nanos(self) -> u64 {
+        self.seconds as u64 * 1_000_000_000 + self.nanos as u64
+    }
+}
+
 impl From<SystemTime> for Timestamp {
     fn from(time: SystemTime) -> Self {
-        let epoch = SystemTime::UNIX_EPOCH + Duration::from_secs(631_152_000);
-        let since = time.duration_since(epoch).unwrap_or_default();
+        let since = time.duration_since(SystemTime::UNIX_EPOCH + Self::EPOCH).unwrap_or_default();
         Self { seconds: since.as_secs() as u32, nanos: since.subsec_nanos() }
     }
 }
@@ -231,6 +217,8 @@ impl Mask {
     pub const ARCHIVE: Self = Self(2);
     pub const ALARM: Self = Self(4);
     pub const PROPERTY: Self = Self(8);
+    /// A new value, for displays and archivers alike.
+    pub const CHANGE: Self = Self(Self::VALUE.0 | Self::ARCHIVE.0);
 
     pub const fn meets(self, other: Self) -> bool {
         self.0 & other.0 != 0

@@ -8,6 +8,7 @@
 use tactum_core::Refused;
 
 mod access;
+mod alarm;
 mod client;
 pub mod convert;
 mod data;
@@ -24,14 +25,14 @@ mod waker;
 pub mod wire;
 
 pub use access::AccessRules;
+pub use alarm::{Alarm, Severity, Status};
 pub use client::{Client, Input, Output, Want, fuzzing};
-pub use data::{Alarm, Kind, Mask, Metadata, Scalar, Severity, Snapshot, Text, Timestamp, Values};
+pub use data::{Kind, Mask, Metadata, Scalar, Snapshot, Text, Timestamp, Values};
 pub use events::{Events, Topic, Update, Watch};
 pub use live::{LiveServer, LiveSettings};
 pub use provider::{Access, Channel, Provider, Shape};
 pub use server::{Listener, Server};
 pub use settings::{ClientConfig, ServerConfig};
-pub use tactum_core::Refused as SetupError;
 pub use ticket::WriteTicket;
 
 /// Where memory is locked, the whole of a stack is resident.

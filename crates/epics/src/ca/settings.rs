@@ -11,7 +11,7 @@ use tactum_core::{Refused, text};
 use super::AccessRules;
 use super::wire::SMALL_PAYLOAD;
 
-const SERVER_PORT: u16 = 5064;
+pub(super) const SERVER_PORT: u16 = 5064;
 const REPEATER_PORT: u16 = 5065;
 /// Reaches every server on this host that shares the port.
 pub(super) const LOOPBACK_BROADCAST: Ipv4Addr = Ipv4Addr::new(127, 255, 255, 255);

@@ -14,7 +14,9 @@ pub const DATAGRAM: usize = 1024;
 pub const SENDERS_ADDRESS: u32 = u32::MAX;
 /// In a search's type: the client wants to hear of failure too.
 pub const WANTS_NOT_FOUND: u16 = 10;
-pub const WANTS_SILENCE: u16 = 5;
+const WANTS_SILENCE: u16 = 5;
+/// In the payload of EVENT_ADD, which has 16 bytes: where the low byte of the mask lies.
+pub const MASK_AT: usize = 13;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Command(pub u16);

@@ -21,6 +21,9 @@ use crate::ca::{
 
 /// Reads that may meet a change before the record's own thread is asked for a copy.
 const TRIES: usize = 100;
+/// The same for an array of more than `LARGE` elements.
+const TRIES_IF_LARGE: usize = 3;
+const LARGE: usize = 1000;
 /// How long that thread may take.
 const PATIENCE: Duration = Duration::from_secs(1);
 
@@ -144,7 +147,7 @@ impl Channel for Opened {
 
     fn read(&self, into: &mut Snapshot) {
         let record = self.record();
-        let tries = if record.capacity(self.field) > 1000 { 3 } else { TRIES };
+        let tries = if record.capacity(self.field) > LARGE { TRIES_IF_LARGE } else { TRIES };
         for _ in 0..tries {
             if record.consistent(|| self.look(record, into)).is_some() {
                 return;
@@ -154,7 +157,7 @@ impl Channel for Opened {
         let copy = self.copy();
         self.look(copy.as_deref().unwrap_or(record), into);
         if copy.is_none() {
-            into.alarm = Alarm { status: Status::Read as u8, severity: Severity::Invalid };
+            into.alarm = Alarm::new(Status::Read, Severity::Invalid);
         }
     }
 

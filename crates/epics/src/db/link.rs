@@ -1,8 +1,9 @@
 //! Links: as they are written, and as the cycle follows them.
 
-use super::files::{quoted_length, unescape};
 use super::number;
+use super::record::Record;
 use super::schema::Role;
+use crate::quotes::{quoted_length, unescape};
 
 /// How a link reaches its target.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -94,9 +95,17 @@ impl Link {
             field: (bits >> 16) as u16,
         }
     }
+}
 
+impl Process {
+    /// CP or CPP.
     pub fn listens(self) -> bool {
-        matches!(self.process, Process::Holder | Process::PassiveHolder)
+        matches!(self, Self::Holder | Self::PassiveHolder)
+    }
+
+    /// Whether an update of the link's target processes this holder.
+    pub fn wakes(self, holder: &Record) -> bool {
+        self == Self::Holder || self == Self::PassiveHolder && holder.is_passive()
     }
 }
 
@@ -157,12 +166,12 @@ impl<'a> Named<'a> {
         };
         Self { channel, process, inherit: inherit.unwrap_or_default(), stray }
     }
+}
 
-    /// The record's name, and the field's.
-    pub fn parts(&self) -> (&'a str, &'a str) {
-        let (record, field) = self.channel.split_once('.').unwrap_or((self.channel, ""));
-        (record, if field.is_empty() { "VAL" } else { field })
-    }
+/// The name of a channel's record, and that of its field.
+pub fn record_and_field(channel: &str) -> (&str, &str) {
+    let (record, field) = channel.split_once('.').unwrap_or((channel, ""));
+    (record, if field.is_empty() { "VAL" } else { field })
 }
 
 /// A link's text as clients read it.

@@ -38,13 +38,16 @@ impl Record {
 
     /// The link whose target lends this field its units and limits.
     fn lender(&self, field: &Field) -> Option<Slot> {
-        let (slot, within) =
-            (field.slot, |first, count| (first..first + count).contains(&field.slot));
-        match self.kind {
-            Calc | Calcout | Sub if within(ARGUMENTS, 24) => Some(INPUTS + (slot - ARGUMENTS) % 12),
-            Seq if within(STEP_VALUES, 16) => Some(SOURCES + slot - STEP_VALUES),
-            ASub if within(ARRAYS, 21) => Some(ARRAY_INPUTS + slot - ARRAYS),
-            ASub if within(RESULTS, 21) => Some(ARRAY_OUTPUTS + slot - RESULTS),
+        match (self.kind, field.slot) {
+            (Calc | Calcout | Sub, slot @ ARGUMENTS..LAST_ARGUMENTS) => {
+                Some(INPUTS + slot - ARGUMENTS)
+            }
+            (Calc | Calcout | Sub, slot @ LAST_ARGUMENTS..PROGRAM) => {
+                Some(INPUTS + slot - LAST_ARGUMENTS)
+            }
+            (Seq, slot @ STEP_VALUES..) => Some(SOURCES + slot - STEP_VALUES),
+            (ASub, slot @ ARRAYS..FT) => Some(ARRAY_INPUTS + slot - ARRAYS),
+            (ASub, slot @ RESULTS..FTV) => Some(ARRAY_OUTPUTS + slot - RESULTS),
             _ => None,
         }
     }

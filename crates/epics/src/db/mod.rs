@@ -27,7 +27,7 @@ use std::sync::Arc;
 use tactum_core::Nanos;
 
 pub use load::{Findings, Lack, Loaded, Loader, StartError};
-pub use plant::{Drivers, NoPlant, Plant, Problem, Routine, Signal, Wanted};
+pub use plant::{Drivers, NoPlant, Plant, Routine, Signal, Wanted};
 pub use scan::{Moment, Scanner};
 
 use crate::ca::{Events, Kind, Provider, Snapshot, Values};
@@ -55,7 +55,7 @@ impl Database {
 
     /// A channel's first element as text, as a client reads it.
     pub fn get(&self, channel: &str) -> Option<String> {
-        let (record, field) = channel.split_once('.').unwrap_or((channel, "VAL"));
+        let (record, field) = link::record_and_field(channel);
         let (channel, mut snapshot) = (self.open(record, field)?, Snapshot::default());
         channel.read(&mut snapshot);
         Some(match (snapshot.values.number(0), channel.shape().kind) {
@@ -69,7 +69,7 @@ impl Database {
 
     /// Writes as a client does, without waiting. False if it is refused at once.
     pub fn put(&self, channel: &str, text: &str) -> bool {
-        let (record, field) = channel.split_once('.').unwrap_or((channel, "VAL"));
+        let (record, field) = link::record_and_field(channel);
         let mut values = Values::default();
         values.push_text(text.as_bytes());
         let opened = Opened::new(&self.shared, record, field);

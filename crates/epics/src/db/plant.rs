@@ -1,9 +1,6 @@
 //! What records reach outside the database: signals, and the user's routines.
 
-use tactum_core::{Instant, Nanos};
-
-/// A cause, and its fix.
-pub type Problem = (String, String);
+use tactum_core::{Instant, Nanos, Refused};
 
 /// Answers while a database is loaded.
 pub trait Drivers {
@@ -11,10 +8,10 @@ pub trait Drivers {
     fn period(&self) -> Option<Nanos>;
 
     /// The signal that a record with DTYP `Signal` names after `@`.
-    fn signal(&mut self, address: &str, writes: bool) -> Result<Signal, Problem>;
+    fn signal(&mut self, address: &str, writes: bool) -> Result<Signal, Refused>;
 
     /// A fresh instance of a routine, or `None` if there is none of that name.
-    fn routine(&mut self, wanted: &Wanted<'_>) -> Option<Result<Box<dyn Routine>, Problem>>;
+    fn routine(&mut self, wanted: &Wanted<'_>) -> Option<Result<Box<dyn Routine>, Refused>>;
 }
 
 /// What a sub or aSub record asks for.
@@ -61,11 +58,11 @@ impl Drivers for NoPlant {
         None
     }
 
-    fn signal(&mut self, _: &str, _: bool) -> Result<Signal, Problem> {
-        Err(("there are no signals".into(), "name the file that has them with --loop".into()))
+    fn signal(&mut self, _: &str, _: bool) -> Result<Signal, Refused> {
+        Err(Refused::new("there are no signals", "name the file that has them with --loop"))
     }
 
-    fn routine(&mut self, _: &Wanted<'_>) -> Option<Result<Box<dyn Routine>, Problem>> {
+    fn routine(&mut self, _: &Wanted<'_>) -> Option<Result<Box<dyn Routine>, Refused>> {
         None
     }
 }

@@ -169,8 +169,7 @@ impl Record {
     }
 
     pub fn time(&self) -> Timestamp {
-        let nanos = self.bits(TIME);
-        Timestamp { seconds: (nanos / 1_000_000_000) as u32, nanos: (nanos % 1_000_000_000) as u32 }
+        Timestamp::from_nanos(self.bits(TIME))
     }
 
     /// Begins a change that other threads shall see as a whole. False if one has begun already.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::link::{Link, Process};
+use super::link::Link;
 use super::record::Record;
 use super::schema::slots::*;
 use super::schema::{Field, RecordType, Role, Type};
@@ -65,13 +65,13 @@ impl Remote {
         let on_news = move || {
             if let Some(shared) = shared.upgrade() {
                 let holder = &shared.records[id];
-                if link.process == Process::Holder || holder.is_passive() {
+                if link.process.wakes(holder) {
                     shared.trigger(holder, holder.owner, None);
                 }
             }
         };
         let want = if is_text && !channel.ends_with('$') { Want::Text } else { Want::Numbers };
-        let on_news = link.listens().then(|| Box::new(on_news) as Box<dyn Fn() + Send>);
+        let on_news = link.process.listens().then(|| Box::new(on_news) as Box<dyn Fn() + Send>);
         Ok(Port::Input(client.input(channel, want, on_news)))
     }
 }

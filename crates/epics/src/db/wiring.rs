@@ -6,7 +6,7 @@ use std::sync::{Arc, MutexGuard};
 use tactum_core::signal::ScalarType;
 use tactum_core::sync::lock;
 
-use super::link::{Inherit, Link, Named, Process, Route};
+use super::link::{Inherit, Link, Named, Process, Route, record_and_field};
 use super::record::Record;
 use super::remote::{Port, Remote};
 use super::schema::slots::*;
@@ -41,7 +41,7 @@ impl Shared {
 
 /// The record and the field that a link names, and whether it asks for the record's time.
 pub fn names<'a>(named: &Named<'a>, holder: &Field) -> (&'a str, &'a str, bool) {
-    match named.parts() {
+    match record_and_field(named.channel) {
         (record, "TIME") if holder.slot == TSEL => (record, "VAL", true),
         // Long strings cross links whole, so the `$` that asks for it changes nothing.
         (record, field) => (
@@ -110,7 +110,7 @@ impl Wiring {
         // While loading, no link has an entry yet, and looking for it would take quadratic time.
         let is_entry = |(other, slot): (&Record, Slot)| other.id == holder.id && slot == field.slot;
         let is_listed = || self.is_loaded && shared.listeners(record).any(is_entry);
-        if link.listens() && !is_listed() {
+        if link.process.listens() && !is_listed() {
             shared.listen(self.listeners, record, holder, field.slot).ok_or_else(full)?;
             self.listeners += 1;
         }

@@ -8,10 +8,10 @@ use tactum_config::{Diagnostics, Value, closest};
 use tactum_control::{
     Block, BlockType, Cycle, Input, Output, Parameter, Port, Problem, Schema, Setup, Shape, Signals,
 };
-use tactum_core::Nanos;
 use tactum_core::sync::lock;
 use tactum_core::text::excerpt;
-use tactum_epics::db::{self, Plant, Scanner, Signal};
+use tactum_core::{Nanos, Refused};
+use tactum_epics::db::{Plant, Scanner, Signal};
 use tactum_sys::clock::Clock;
 
 use super::{Exit, moment};
@@ -72,13 +72,11 @@ impl Dock {
         self.berth().block.as_ref().map(|(_, period)| *period)
     }
 
-    pub(super) fn signal(&self, name: &str, writes: bool) -> Result<Signal, db::Problem> {
+    pub(super) fn signal(&self, name: &str, writes: bool) -> Result<Signal, Refused> {
         let berth = self.berth();
         let Some((block, _)) = &berth.block else {
-            return Err((
-                "there are no signals".into(),
-                "name a loop with a `records` block after --loop".into(),
-            ));
+            let fix = "name a loop with a `records` block after --loop";
+            return Err(Refused::new("there are no signals", fix));
         };
         let (ports, key) =
             if writes { (&berth.outputs, "outputs") } else { (&berth.inputs, "inputs") };
@@ -86,7 +84,8 @@ impl Dock {
         found.map(|(number, (_, length))| Signal { number, length: *length }).ok_or_else(|| {
             let meant = closest(name, ports.iter().map(|(port, _)| port.as_str()));
             let fix = meant.map_or("add it there".into(), |meant| format!("write `@{meant}`"));
-            (format!("`{}` is not among the {key} of the block `{block}`", excerpt(name)), fix)
+            let name = excerpt(name);
+            Refused::new(format!("`{name}` is not among the {key} of the block `{block}`"), fix)
         })
     }
 

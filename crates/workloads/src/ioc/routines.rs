@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tactum_config::{Diagnostics, Source};
 use tactum_control::{Bench, BlockType, Output, Registry, Shape};
-use tactum_core::{Instant, Nanos};
-use tactum_epics::db::{Drivers, Problem, Routine, Signal, Wanted};
+use tactum_core::{Instant, Nanos, Refused};
+use tactum_epics::db::{Drivers, Routine, Signal, Wanted};
 
 use super::Dock;
 
@@ -59,11 +59,11 @@ impl Drivers for Surroundings {
         self.dock.period()
     }
 
-    fn signal(&mut self, address: &str, writes: bool) -> Result<Signal, Problem> {
+    fn signal(&mut self, address: &str, writes: bool) -> Result<Signal, Refused> {
         self.dock.signal(address, writes)
     }
 
-    fn routine(&mut self, wanted: &Wanted<'_>) -> Option<Result<Box<dyn Routine>, Problem>> {
+    fn routine(&mut self, wanted: &Wanted<'_>) -> Option<Result<Box<dyn Routine>, Refused>> {
         let is_meant =
             |block: &&BlockType| block.schema().name() == wanted.name && wanted.name != "records";
         match self.registry.blocks().find(is_meant) {
@@ -86,7 +86,7 @@ impl BlockRoutine {
     const NAME: &str = "block";
 
     /// The inputs that the block needs are A, B, … in turn, unless the settings wire them.
-    fn new(registry: &Registry, block: &BlockType, wanted: &Wanted<'_>) -> Result<Self, Problem> {
+    fn new(registry: &Registry, block: &BlockType, wanted: &Wanted<'_>) -> Result<Self, Refused> {
         let letters: Vec<_> = ('A'..).take(wanted.inputs.len()).map(String::from).collect();
         let settings = wanted.settings.trim();
         let settings = settings
@@ -97,7 +97,7 @@ impl BlockRoutine {
             "correct info(block, \"KEY: VALUE, …\"); `tactum blocks` tells what each block takes";
         let given = Source::new("info(block)", &format!("{{{settings}}}"))
             .yaml()
-            .map_err(|error| (error.cause, fix.into()))?;
+            .map_err(|error| Refused::new(error.cause, fix))?;
         let given = given.entries(&mut Diagnostics::default());
         let needed = block
             .schema()
@@ -114,14 +114,8 @@ impl BlockRoutine {
         let period = wanted.period.map_or(1.0, Nanos::as_secs_f64);
         let bench = Bench::new(registry, period, &shapes, &entry).map_err(|problem| {
             let first = problem.cause().lines().next().unwrap_or_default();
-            (
-                format!(
-                    "the block `{}`: {}",
-                    wanted.name,
-                    first.split_once("error: ").map_or(first, |(_, cause)| cause)
-                ),
-                fix.into(),
-            )
+            let cause = first.split_once("error: ").map_or(first, |(_, cause)| cause);
+            Refused::new(format!("the block `{}`: {cause}", wanted.name), fix)
         })?;
         let own = bench.names().filter(|name| name.starts_with(Self::NAME));
         let outputs: Vec<_> =
@@ -134,7 +128,7 @@ impl BlockRoutine {
                 wanted.name,
                 output.len()
             );
-            return Err((cause, "use an aSub record, and raise NOVA, NOVB and so on".into()));
+            return Err(Refused::new(cause, "use an aSub record, and raise NOVA, NOVB and so on"));
         }
         Ok(Self {
             inputs: letters.iter().filter_map(|letter| bench.find(letter)).collect(),

@@ -5,6 +5,8 @@ use std::iter::Peekable;
 use tactum_config::{Diagnostic, Place, Source};
 use tactum_core::text;
 
+use crate::quotes::quoted_length;
+
 pub(super) struct Token<'a> {
     pub text: &'a str,
     is_punctuation: bool,
@@ -109,15 +111,4 @@ impl<'a> Tokens<'a> {
 
 fn unexpanded(place: &Place) -> Diagnostic {
     place.error("this macro has no value", "define it, or write out the name")
-}
-
-/// With both quotes.
-fn quoted_length(text: &str) -> Option<usize> {
-    let mut escaped = true;
-    text.find(|c| {
-        let closes = c == '"' && !escaped;
-        escaped = c == '\\' && !escaped;
-        closes
-    })
-    .map(|end| end + 1)
 }

@@ -10,10 +10,12 @@ use tactum_core::signal::ScalarType;
 use super::Want;
 use super::handles::{Outgoing, Received, Status};
 use crate::ca::dbr::{Base, Dbr, Family};
-use crate::ca::wire::{Command, Header, Message, status};
+use crate::ca::wire::{Command, Header, MASK_AT, Message, status};
 use crate::ca::{Kind, Mask, Metadata, Snapshot, Text};
 
 const FIRST_SEARCH_GAP: Duration = Duration::from_millis(32);
+/// The minor version from which a count of 0 asks for as many elements as there are.
+const VARIABLE_LENGTH: u32 = 13;
 
 pub(super) struct Remote {
     pub name: String,
@@ -102,9 +104,9 @@ impl Remote {
                 (Want::Numbers, Some(native)) => native,
             };
             let data_type = Dbr { base, family: Family::Time }.number();
-            let count = if minor_version >= 13 { 0 } else { capacity };
+            let count = if minor_version >= VARIABLE_LENGTH { 0 } else { capacity };
             let mut payload = [0; 16];
-            payload[13] = (Mask::VALUE | Mask::ALARM).0;
+            payload[MASK_AT] = (Mask::VALUE | Mask::ALARM).0;
             Header { data_type, count, ..Command::EVENT_ADD.with(sid, cid) }.write(&payload, out);
         }
     }

@@ -8,11 +8,9 @@ use tactum_core::signal::{ScalarType, Value};
 use super::entry::{Entry, SEVR, STAT, VAL};
 use super::{Catalogue, Task};
 use crate::ca::{
-    Access, Channel, Kind, Metadata, Shape, Snapshot, Topic, Values, Watch, WriteTicket,
+    Access, Channel, Kind, Metadata, Severity, Shape, Snapshot, Status, Topic, Values, Watch,
+    WriteTicket,
 };
-
-const SEVERITIES: &str = "NO_ALARM MINOR MAJOR INVALID";
-const STATUSES: &str = "NO_ALARM READ WRITE HIHI HIGH LOLO LOW STATE COS COMM TIMEOUT HWLIMIT CALC SCAN LINK SOFT BAD_SUB UDF";
 
 pub(super) struct Opened {
     catalogue: Arc<Catalogue>,
@@ -94,11 +92,11 @@ impl Channel for Opened {
 
     fn metadata(&self) -> Metadata {
         let states = match self.field {
-            Field::Severity => SEVERITIES,
-            Field::Status => STATUSES,
+            Field::Severity => Severity::NAMES,
+            Field::Status => Status::NAMES,
             _ => return self.entry.metadata(),
         };
-        Metadata { states: states.split(' ').map(String::from).collect(), ..Metadata::default() }
+        Metadata { states: states.iter().map(ToString::to_string).collect(), ..Metadata::default() }
     }
 
     fn write(&self, values: &Values, ticket: WriteTicket) {

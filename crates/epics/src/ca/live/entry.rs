@@ -9,19 +9,14 @@ use tactum_core::signal::{ScalarType, Value};
 use tactum_core::sync::lock;
 
 use super::LiveSettings;
-use crate::ca::{Alarm, Events, Kind, Mask, Metadata, Scalar, Severity, Topic, Update, Watch};
+use crate::ca::{
+    Alarm, Events, Kind, Mask, Metadata, Scalar, Severity, Status, Topic, Update, Watch,
+};
 
 // The fields that change.
 pub(super) const VAL: u16 = 0;
 pub(super) const SEVR: u16 = 1;
 pub(super) const STAT: u16 = 2;
-
-// Alarm statuses.
-const HIHI: u8 = 3;
-const HIGH: u8 = 4;
-const LOLO: u8 = 5;
-const LOW: u8 = 6;
-const UDF: u8 = 17;
 
 pub(super) struct Entry {
     pub number: u32,
@@ -126,17 +121,17 @@ impl Entry {
 
     pub fn alarm(&self, reading: &Reading) -> Alarm {
         if !reading.valid {
-            return Alarm { status: UDF, severity: Severity::Invalid };
+            return Alarm::new(Status::Undefined, Severity::Invalid);
         }
         let outside = |range: &Option<RangeInclusive<f64>>, below, above, severity| {
             let (range, mut numbers) =
                 (range.as_ref()?, reading.values.iter().map(|value| value.as_f64()));
             let stray = numbers.find(|number| !range.contains(number))?;
-            Some(Alarm { status: if stray < *range.start() { below } else { above }, severity })
+            Some(Alarm::new(if stray < *range.start() { below } else { above }, severity))
         };
-        let major = outside(&self.point.alarm, LOLO, HIHI, Severity::Major);
+        let major = outside(&self.point.alarm, Status::Lolo, Status::Hihi, Severity::Major);
         major
-            .or_else(|| outside(&self.point.warning, LOW, HIGH, Severity::Minor))
+            .or_else(|| outside(&self.point.warning, Status::Low, Status::High, Severity::Minor))
             .unwrap_or_default()
     }
 
@@ -173,13 +168,15 @@ impl Entry {
                 events.post(&self.watch, &Update { topic, mask, alarm, time, value });
             }
         };
-        let changed = Mask::VALUE | Mask::ARCHIVE;
-        let mut mask =
-            if last.values.iter().zip(&reading.values).any(moved) { changed } else { Mask::NONE };
+        let mut mask = if last.values.iter().zip(&reading.values).any(moved) {
+            Mask::CHANGE
+        } else {
+            Mask::NONE
+        };
         if alarm != self.alarm(last) {
             mask = mask | Mask::ALARM;
-            post(SEVR, changed | Mask::ALARM, Some(Value::U16(alarm.severity as u16)));
-            post(STAT, changed | Mask::ALARM, Some(Value::U16(alarm.status.into())));
+            post(SEVR, Mask::CHANGE | Mask::ALARM, Some(Value::U16(alarm.severity as u16)));
+            post(STAT, Mask::CHANGE | Mask::ALARM, Some(Value::U16(alarm.status.into())));
         }
         if mask != Mask::NONE {
             post(VAL, mask, reading.values.first().map(|value| self.served(*value)));

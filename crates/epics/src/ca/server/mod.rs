@@ -20,6 +20,7 @@ use self::discovery::Discovery;
 use self::guard::Guard;
 use self::subscriptions::Subscribers;
 use self::worker::Worker;
+use super::settings::SERVER_PORT;
 use super::ticket::Stub;
 use super::{Events, Provider, ServerConfig, Snapshot};
 use crate::ca::lacking_resources;
@@ -140,7 +141,7 @@ impl Server {
             );
         }
         if self.interfaces.iter().all(Ipv4Addr::is_loopback) {
-            let port = if self.search_port == 5064 {
+            let port = if self.search_port == SERVER_PORT {
                 String::new()
             } else {
                 format!(":{}", self.search_port)

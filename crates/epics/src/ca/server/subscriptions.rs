@@ -13,7 +13,7 @@ use super::circuit::{Circuit, Fault, Open, find};
 use super::view::{View, refuse_read};
 use crate::ca::dbr::Dbr;
 use crate::ca::name::Filters;
-use crate::ca::wire::{Header, Message, status};
+use crate::ca::wire::{Header, MASK_AT, Message, status};
 use crate::ca::{Events, Mask, Scalar, Snapshot, Update, Watch};
 
 const MOST_PER_CHANNEL: usize = 10_000;
@@ -154,7 +154,7 @@ impl Open {
 impl Circuit {
     pub fn subscribe(&mut self, message: Message, context: &mut Context) -> Result<(), Fault> {
         let request = message.header;
-        let Some(&mask) = message.payload.get(13) else {
+        let Some(&mask) = message.payload.get(MASK_AT) else {
             return Err(Fault::new(request, status::INTERNAL, "a subscription lacks its mask"));
         };
         let Some(dbr) = self.admit(request, context)? else { return Ok(()) };

@@ -37,6 +37,7 @@ pub(super) struct Worker {
     /// Of the next update in the queue.
     position: u64,
     scratch: Vec<u8>,
+    /// When this minute of the log began, and its lines so far.
     complaints: (Instant, u32),
 }
 

@@ -8,7 +8,7 @@ mod macros;
 mod script;
 mod substitutions;
 
-pub use database::{Parser, Statement, Word, quoted_length, unescape};
+pub use database::{Parser, Statement, Word};
 pub use file::{File, Files, Spot};
 pub use lines::Lines;
 pub use macros::Macros;

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use tactum_config::Diagnostic;
 use tactum_core::text::excerpt;
 
-use super::{File, Macros, Spot, Word, quoted_length};
+use super::{File, Macros, Spot, Word};
+use crate::quotes::quoted_length;
 
 /// One loading of a template.
 pub struct Row<'a> {

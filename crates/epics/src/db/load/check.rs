@@ -1,35 +1,19 @@
 //! What can be checked only when all files have been read.
 
-use std::collections::HashMap;
-
 use tactum_config::{Diagnostic, closest};
 use tactum_core::text::excerpt;
-use tactum_core::{Bytes, Nanos};
 
-use super::draft::{Draft, Entry, Pending};
-use super::{Findings, Loaded, Loader, partition};
+use super::draft::{Draft, Lacking, Pending};
+use super::{Findings, Loaded, Loader, binding, partition};
 use crate::ca::AccessRules;
 use crate::db::link::{Named, Process, Written};
-use crate::db::plant::{Drivers, Signal, Wanted};
+use crate::db::plant::Drivers;
 use crate::db::record::Record;
-use crate::db::scan::Subroutine;
-use crate::db::schema::RecordType::*;
-use crate::db::schema::menus::ON_INTERRUPT;
-use crate::db::schema::slots::*;
 use crate::db::schema::{FIXED, Role, Type};
-use crate::db::{records, wiring};
+use crate::db::wiring;
 
-const ARRAY_LIMIT: Bytes = Bytes(1 << 30);
-const ARRAYS_LIMIT: Bytes = Bytes(4 << 30);
 /// Looking for a similar name takes a pass over all of them.
 const SUGGESTIONS: usize = 10;
-
-/// What records have of the plant, by their number.
-#[derive(Default)]
-pub struct Bindings {
-    pub signals: HashMap<u32, Signal>,
-    pub routines: HashMap<u32, Subroutine>,
-}
 
 impl Loader {
     /// With `skip`, records that need something we lack are left out. Without it, that is an error.
@@ -42,7 +26,7 @@ impl Loader {
             None => {}
         }
         draft.drop_overridden_links();
-        let bindings = draft.bind(drivers);
+        let bindings = binding::bind(&mut draft, drivers);
         draft.leave_out();
         draft.check_links();
         for write in &self.writes {
@@ -65,6 +49,10 @@ impl Pending {
 
     pub fn role(&self) -> Role {
         if let Type::Link(role) = self.field.kind { role } else { Role::Input }
+    }
+
+    pub fn error(&self, cause: String, fix: impl Into<String>) -> Diagnostic {
+        self.spot.place(&self.text).error(cause, fix)
     }
 
     fn warning(&self, cause: String, fix: impl Into<String>) -> Diagnostic {
@@ -92,85 +80,13 @@ impl Draft {
         self.links.sort_by_key(|link| link.holder);
     }
 
-    fn bind(&mut self, drivers: &mut dyn Drivers) -> Bindings {
-        let (mut bindings, mut errors, mut arrays) = (Bindings::default(), Vec::new(), 0);
-        let mut links = self.links.iter().peekable();
-        for (id, entry) in (0..).zip(&mut self.entries).filter(|(_, entry)| !entry.is_deleted) {
-            let record = &entry.record;
-            let device = match record.schema.at(DTYP).kind {
-                Type::Menu(devices) => devices.get(record.count(DTYP)).copied().unwrap_or_default(),
-                _ => "",
-            };
-            let is_foreign = entry.lacks.iter().any(|(slot, ..)| *slot == DTYP);
-            if device.starts_with("Raw") {
-                record.set_int(RAW, true);
-            }
-            let mut wants_signal = device.ends_with("Signal");
-            while let Some(link) = links.next_if(|link| link.holder == id) {
-                let error =
-                    |cause: String, fix: String| link.spot.place(&link.text).error(cause, fix);
-                let is_device = matches!(link.field.slot, INP | OUT);
-                match link.written() {
-                    Written::Json(kind) => {
-                        let what = format!("this kind of `{}` link", excerpt(kind));
-                        entry.lacks.push((link.field.slot, link.spot.clone(), what));
-                    }
-                    Written::Address(_) if is_device && is_foreign => {}
-                    Written::Address(address) if is_device && std::mem::take(&mut wants_signal) => {
-                        match drivers.signal(address, link.field.slot == OUT) {
-                            Ok(signal) => _ = bindings.signals.insert(id, signal),
-                            Err((cause, fix)) => errors.push(error(cause, fix)),
-                        }
-                    }
-                    Written::Address(_) => errors.push(error(
-                        format!(
-                            "{} holds an address, which only a driver understands",
-                            link.field.name
-                        ),
-                        "add field(DTYP, \"Signal\") for a signal in INP or OUT, or name a record"
-                            .into(),
-                    )),
-                    _ => {}
-                }
-            }
-            let place = || entry.spot.place(&record.name);
-            if wants_signal {
-                errors.push(
-                    place().error("this record names no signal", "write `@NAME` in its INP or OUT"),
-                );
-            } else if record.int(SCAN) == ON_INTERRUPT && !device.ends_with("Signal") && !is_foreign
-            {
-                let cause = "only a record with a signal can have the scan I/O Intr, so this one is passive";
-                errors.push(place().warning(cause, "choose another SCAN, or use a CP link"));
-            }
-            match make_room(&mut entry.record, &mut arrays) {
-                Ok(()) => {
-                    let settings = self.block_settings.get(&id).map_or("", String::as_str);
-                    let period = self.periods.get(entry.record.count(SCAN)).copied().flatten();
-                    errors.extend(bind_routine(
-                        entry,
-                        id,
-                        (settings, period),
-                        drivers,
-                        &mut bindings,
-                    ));
-                }
-                Err(cause) => {
-                    errors.push(entry.spot.place("").error(cause, "give its arrays fewer elements"))
-                }
-            }
-        }
-        errors.into_iter().for_each(|error| self.report(error));
-        bindings
-    }
-
     fn leave_out(&mut self) {
         for id in 0..self.entries.len() {
             let entry = &mut self.entries[id];
             if !entry.lacks.is_empty() && !entry.is_deleted {
                 entry.is_deleted = true;
                 let name = entry.record.name.clone();
-                for (_, spot, what) in std::mem::take(&mut entry.lacks) {
+                for Lacking { spot, what, .. } in std::mem::take(&mut entry.lacks) {
                     self.lack(&spot, what, Some(&name));
                 }
             }
@@ -207,38 +123,7 @@ impl Draft {
     ) -> Option<Diagnostic> {
         let (name, field, _) = wiring::names(named, link.field);
         let Some(record) = self.record(name) else {
-            let shown = excerpt(name);
-            if self.left_out.contains(name) {
-                return Some(
-                    link.spot
-                        .place(name)
-                        .note(format!("`{shown}` is left out, so this link leads to another IOC")),
-                );
-            }
-            if link.role() == Role::Forward && field != "PROC" {
-                let fix = self.suggest(name, suggestions).unwrap_or_default();
-                let cause =
-                    format!("there is no record `{shown}` here, so this forward link does nothing");
-                return Some(link.warning(
-                    cause,
-                    format!("{fix}write `{shown}.PROC CA` for a record of another IOC"),
-                ));
-            }
-            let meant =
-                (named.process != Process::Client).then(|| self.suggest(name, suggestions))?;
-            let cause = format!("there is no record `{shown}` here, so it is sought in other IOCs");
-            return Some(match meant {
-                None if !matches!(named.process, Process::No | Process::Passive) => {
-                    link.spot.place(name).note(cause)
-                }
-                _ => link.warning(
-                    cause,
-                    format!(
-                        "{}add CA to the link if another IOC has it",
-                        meant.unwrap_or_default()
-                    ),
-                ),
-            });
+            return self.check_stranger(link, named, suggestions);
         };
         let Some(target) = record.schema.named(field) else {
             let meant =
@@ -267,6 +152,37 @@ impl Draft {
         }
     }
 
+    /// For a link whose record is not here.
+    fn check_stranger(
+        &self,
+        link: &Pending,
+        named: &Named<'_>,
+        suggestions: &mut usize,
+    ) -> Option<Diagnostic> {
+        let (name, field, _) = wiring::names(named, link.field);
+        let (shown, note) = (excerpt(name), |text| Some(link.spot.place(name).note(text)));
+        if self.left_out.contains(name) {
+            return note(format!("`{shown}` is left out, so this link leads to another IOC"));
+        }
+        if link.role() == Role::Forward && field != "PROC" {
+            let meant = self.suggest(name, suggestions).unwrap_or_default();
+            return Some(link.warning(
+                format!("there is no record `{shown}` here, so this forward link does nothing"),
+                format!("{meant}write `{shown}.PROC CA` for a record of another IOC"),
+            ));
+        }
+        if named.process == Process::Client {
+            return None;
+        }
+        let cause = format!("there is no record `{shown}` here, so it is sought in other IOCs");
+        let meant = self.suggest(name, suggestions);
+        if meant.is_none() && named.process.listens() {
+            return note(cause);
+        }
+        let meant = meant.unwrap_or_default();
+        Some(link.warning(cause, format!("{meant}add CA to the link if another IOC has it")))
+    }
+
     /// The beginning of a fix.
     fn suggest(&self, name: &str, left: &mut usize) -> Option<String> {
         *left = left.checked_sub(1)?;
@@ -275,89 +191,4 @@ impl Draft {
         closest(name, records.filter(|other| other.len().abs_diff(name.len()) <= 2))
             .map(|meant| format!("write `{meant}`, or "))
     }
-}
-
-/// Adds the cells of arrays and long strings. `total` counts their bytes over all records.
-pub fn make_room(record: &mut Record, total: &mut u64) -> Result<(), String> {
-    let has_arrays = matches!(record.kind, Waveform | Compress | ASub | Lsi | Lso);
-    for field in record.schema.fields.iter().filter(|_| has_arrays) {
-        let words = match field.kind {
-            Type::Array { capacity, length, .. } => {
-                record.set_int(capacity, record.int(capacity).max(1));
-                record.set_int(length, 0);
-                record.words(field, record.count(capacity))
-            }
-            Type::LongText => {
-                record.set_int(SIZV, record.int(SIZV).clamp(16, 0x7fff));
-                record.count(SIZV).div_ceil(8)
-            }
-            _ => continue,
-        };
-        let twin = match (record.kind, field.slot) {
-            (Compress, _) => Some(SUMS),
-            (ASub, RESULTS..FTV) => Some(field.slot - RESULTS + OLD_RESULTS),
-            _ => None,
-        };
-        for slot in twin.into_iter().chain([field.slot]) {
-            *total += words as u64 * 8;
-            if words as u64 * 8 > ARRAY_LIMIT.0 || *total > ARRAYS_LIMIT.0 {
-                *total -= words as u64 * 8;
-                return Err(format!(
-                    "an array may take {ARRAY_LIMIT}, and all of them {ARRAYS_LIMIT}"
-                ));
-            }
-            let start = record.grow(words);
-            record.set_bits(slot, start as u64);
-        }
-    }
-    if record.kind == Compress {
-        records::reset(record);
-    }
-    Ok(())
-}
-
-fn bind_routine(
-    entry: &mut Entry,
-    id: u32,
-    (settings, period): (&str, Option<Nanos>),
-    drivers: &mut dyn Drivers,
-    bindings: &mut Bindings,
-) -> Option<Diagnostic> {
-    let record = &entry.record;
-    let (inputs, outputs) = match record.kind {
-        Sub => (vec![1; 12], vec![1]),
-        ASub => [NO, NOV]
-            .map(|first| (first..first + 21).map(|slot| record.count(slot)).collect())
-            .into(),
-        _ => return None,
-    };
-    let mut lack = |what: String| entry.lacks.push((SNAM, entry.spot.clone(), what));
-    let name = |slot| String::from_utf8_lossy(record.text(slot, 40).as_bytes()).into_owned();
-    if record.kind == ASub && record.is(LFLG) {
-        lack("the choice of a routine through SUBL".into());
-    } else if record.is(INAM) {
-        lack(format!("the start-up routine `{}`", name(INAM)));
-    } else if record.is(SNAM) {
-        let buffers =
-            |sizes: &[usize]| sizes.iter().map(|size| Vec::with_capacity(*size)).collect();
-        match drivers.routine(&Wanted {
-            name: &name(SNAM),
-            settings,
-            period,
-            inputs: &inputs,
-            outputs: &outputs,
-        }) {
-            Some(Ok(code)) => {
-                bindings.routines.insert(
-                    id,
-                    Subroutine { code, inputs: buffers(&inputs), outputs: buffers(&outputs) },
-                );
-            }
-            Some(Err((cause, fix))) => {
-                return Some(entry.spot.place(&record.name).error(cause, fix));
-            }
-            None => lack(format!("the routine `{}`", name(SNAM))),
-        }
-    }
-    None
 }

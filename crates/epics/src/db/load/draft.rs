@@ -11,7 +11,7 @@ use super::{Findings, Lack};
 use crate::ca::convert::parse_state;
 use crate::db::files::{Macros, Spot, Word};
 use crate::db::record::Record;
-use crate::db::schema::menus::{NO_SCAN, SCANS};
+use crate::db::schema::menus::{Menu, NO_SCAN, SCANS};
 use crate::db::schema::slots::*;
 use crate::db::schema::{Field, RecordType, Type};
 use crate::db::{number, period, records};
@@ -24,9 +24,15 @@ const SCAN_LIMIT: usize = 64;
 pub struct Entry {
     pub record: Record,
     pub spot: Spot,
-    /// Where it names something that we lack, and what that is. The field may yet be set anew.
-    pub lacks: Vec<(Slot, Spot, String)>,
+    pub lacks: Vec<Lacking>,
     pub is_deleted: bool,
+}
+
+/// A field that names something which we lack. It may yet be set anew.
+pub struct Lacking {
+    pub slot: Slot,
+    pub spot: Spot,
+    pub what: String,
 }
 
 /// Until links are resolved, a link's cell holds its number among these, from 1.
@@ -235,43 +241,14 @@ impl Draft {
         })?;
         // A description with a gap does no harm, and EPICS loads it.
         let text = if field.slot == DESC { &value.text } else { value.defined()? };
-        entry.lacks.retain(|(slot, ..)| *slot != field.slot);
-        let is_conversion = field.name == "LINR";
+        entry.lacks.retain(|lack| lack.slot != field.slot);
         match field.kind {
-            Type::Menu(choices) => match parse_state(text.as_bytes(), choices) {
-                Some(choice) => record.set_int(field.slot, choice),
-                None if text.is_empty() => record.set_int(field.slot, 0),
-                None if field.slot == DTYP
-                    || is_conversion && closest(text, choices.iter().copied()).is_none() =>
-                {
-                    let what = if is_conversion { "breakpoint table" } else { "driver" };
-                    entry.lacks.push((
-                        field.slot,
-                        value.spot.clone(),
-                        format!("the {what} `{}`", excerpt(text)),
-                    ));
-                }
-                None => {
-                    return Err(value
-                        .not_among(&format!("choice of {}", field.name), choices.iter().copied()));
-                }
-            },
+            Type::Menu(choices) => set_choice(entry, field, choices, &value)?,
             Type::Scan => {
                 let scan = self.scan(&value, field.slot)?;
                 self.entries[id as usize].record.set_int(field.slot, scan);
             }
-            Type::Number(_) | Type::State => {
-                let kind = record.number_type(field).unwrap_or(ScalarType::U16);
-                let fix = match kind.integer_range() {
-                    Some(range) => {
-                        format!("write a whole number from {} to {}", range.start(), range.end())
-                    }
-                    None => "write a number such as 1.5, with a point and no unit".into(),
-                };
-                let wrong =
-                    || value.error(format!("{} cannot be `{}`", field.name, excerpt(text)), fix);
-                record.set_bits(field.slot, number::exact(text, kind).ok_or_else(wrong)?.to_bits());
-            }
+            Type::Number(_) | Type::State => set_number(record, field, &value)?,
             Type::Text(size) => set_text(record, field, size, &value)?,
             Type::Link(_) => {
                 self.links.push(Pending {
@@ -326,6 +303,38 @@ impl Draft {
             }
         }
     }
+}
+
+fn set_choice(entry: &mut Entry, field: &Field, choices: Menu, value: &Word) -> Checked<()> {
+    let (slot, text) = (field.slot, &value.text);
+    let choice = parse_state(text.as_bytes(), choices).or(text.is_empty().then_some(0));
+    if let Some(choice) = choice {
+        entry.record.set_int(slot, choice);
+        return Ok(());
+    }
+    let lacked = match &*field.name {
+        "DTYP" => "driver",
+        "LINR" if closest(text, choices.iter().copied()).is_none() => "breakpoint table",
+        name => return Err(value.not_among(&format!("choice of {name}"), choices.iter().copied())),
+    };
+    let what = format!("the {lacked} `{}`", excerpt(text));
+    entry.lacks.push(Lacking { slot, spot: value.spot.clone(), what });
+    Ok(())
+}
+
+fn set_number(record: &Record, field: &Field, value: &Word) -> Checked<()> {
+    let kind = record.number_type(field).unwrap_or(ScalarType::U16);
+    let number = number::exact(&value.text, kind).ok_or_else(|| {
+        let fix = match kind.integer_range() {
+            Some(range) => {
+                format!("write a whole number from {} to {}", range.start(), range.end())
+            }
+            None => "write a number such as 1.5, with a point and no unit".into(),
+        };
+        value.error(format!("{} cannot be `{}`", field.name, excerpt(&value.text)), fix)
+    })?;
+    record.set_bits(field.slot, number.to_bits());
+    Ok(())
 }
 
 fn set_text(record: &Record, field: &Field, size: usize, value: &Word) -> Checked<()> {

@@ -1,8 +1,10 @@
 //! From files to a database. Everything is read and checked before anything starts.
 
+mod binding;
 mod check;
 mod draft;
 mod partition;
+mod room;
 mod script;
 mod start;
 mod writes;
@@ -49,8 +51,8 @@ pub struct Loader {
     draft: Draft,
     /// What `epicsEnvSet` has set, the latest last.
     environment: Vec<(String, String)>,
-    /// The access file and its macros.
-    access: (Option<Rc<File>>, Macros),
+    access_file: Option<Rc<File>>,
+    access_macros: Macros,
     writes: Vec<writes::Write>,
     has_started: bool,
     /// With this, templates are only expanded.
@@ -90,7 +92,8 @@ impl Loader {
     }
 
     pub fn use_access_file(&mut self, path: &Path, macros: &str) {
-        self.access = (self.open(path, None), Macros::parse(macros));
+        self.access_file = self.open(path, None);
+        self.access_macros = Macros::parse(macros);
     }
 
     /// A variable as the start-up script leaves it.
@@ -145,9 +148,9 @@ impl Loader {
     }
 
     fn access_source(&mut self) -> Option<Source> {
-        let (file, macros) = std::mem::take(&mut self.access);
-        let (name, mut text) = (file.as_ref()?.path.display().to_string(), String::new());
-        let expanded = expand(&mut Lines::new(file?, macros, &mut self.files), &mut text);
+        let (file, macros) = (self.access_file.take()?, std::mem::take(&mut self.access_macros));
+        let (name, mut text) = (file.path.display().to_string(), String::new());
+        let expanded = expand(&mut Lines::new(file, macros, &mut self.files), &mut text);
         expanded.map_err(|error| self.report(error)).ok().map(|()| Source::new(&name, &text))
     }
 }

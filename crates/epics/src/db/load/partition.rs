@@ -6,7 +6,7 @@
 
 use tactum_core::Nanos;
 
-use super::check::Bindings;
+use super::binding::Bindings;
 use super::draft::Draft;
 use crate::db::link::{Process, Written};
 use crate::db::schema::slots::*;
@@ -14,7 +14,7 @@ use crate::db::schema::{Role, Type};
 use crate::db::wiring;
 
 /// How deep records may process each other, forward links aside.
-pub const NESTING_LIMIT: usize = 10_000;
+const NESTING_LIMIT: usize = 10_000;
 /// The same on the plant's thread, whose stack is not ours to choose.
 const PLANT_NESTING: usize = 50;
 /// For links that clients add.

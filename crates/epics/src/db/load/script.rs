@@ -11,6 +11,8 @@ use super::writes::Write;
 use crate::db::files::{self, File, Macros, Spot};
 
 const NESTING_LIMIT: usize = 20;
+/// What a line counts towards the limit of all text. It costs far more than its characters.
+const LINE_COST: usize = 4096;
 /// Each with the arguments that it needs.
 const COMMANDS: [(&str, &str); 11] = [
     ("dbLoadRecords", "FILE"),
@@ -93,8 +95,7 @@ impl Loader {
         local: &str,
         outer: &mut Vec<Rc<File>>,
     ) -> Result<(), Diagnostic> {
-        // A line costs far more than its characters.
-        self.files.count(4096, &spot.file)?;
+        self.files.count(LINE_COST, &spot.file)?;
         let words = files::words(line)
             .ok_or_else(|| spot.place("").error("a quote is not closed", "close it"))?;
         if let Some(name) = words.iter().find_map(|word| Macros::undefined(word)) {
@@ -143,8 +144,8 @@ impl Loader {
                     .place(folder)
                     .error(format!("there is no folder `{}`", excerpt(folder)), "check the path"));
             }
-            ["asSetFilename", name] => self.access.0 = self.open(Path::new(name), Some(spot)),
-            ["asSetSubstitutions", macros] => self.access.1 = Macros::parse(macros),
+            ["asSetFilename", name] => self.access_file = self.open(Path::new(name), Some(spot)),
+            ["asSetSubstitutions", macros] => self.access_macros = Macros::parse(macros),
             ["dbpf", channel, value] => {
                 let place = spot.place(channel);
                 self.writes.push(Write { place, channel: channel.into(), value: value.into() });

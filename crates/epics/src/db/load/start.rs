@@ -10,9 +10,10 @@ use tactum_core::{Bytes, Nanos};
 use tactum_sys::bell::Bell;
 
 use super::Findings;
-use super::check::{Bindings, make_room};
-use super::draft::{Draft, Entry};
+use super::binding::Bindings;
+use super::draft::{Draft, Entry, Pending};
 use super::partition::Share;
+use super::room::make_room;
 use super::writes::{self, Write};
 use crate::ca::{AccessRules, ClientConfig, Events, Kind, Values};
 use crate::calc::Machine;
@@ -41,13 +42,20 @@ pub struct Loaded {
     pub rules: Option<AccessRules>,
     records: Vec<Record>,
     names: HashMap<Box<str>, u32>,
-    /// Holder, field and text, in the order of the holders.
-    links: Vec<(u32, &'static Field, Box<str>)>,
-    scans: (Vec<String>, Vec<Option<Nanos>>),
+    /// In the order of their holders.
+    links: Vec<Unresolved>,
+    scan_names: Vec<String>,
+    periods: Vec<Option<Nanos>>,
     /// Its numbers are those of the draft, which each record's `RANK` holds for now.
     bindings: Bindings,
     shares: Vec<Share>,
     writes: Vec<Write>,
+}
+
+struct Unresolved {
+    holder: u32,
+    field: &'static Field,
+    text: Box<str>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -87,7 +95,11 @@ impl Loaded {
         names.values_mut().for_each(|id| *id = renumbered[*id as usize]);
         let links = links
             .into_iter()
-            .map(|link| (renumbered[link.holder as usize], link.field, link.text))
+            .map(|Pending { holder, field, text, .. }| Unresolved {
+                holder: renumbered[holder as usize],
+                field,
+                text,
+            })
             .collect();
         Self {
             findings,
@@ -95,7 +107,8 @@ impl Loaded {
             records,
             names,
             links,
-            scans: (scan_names, periods),
+            scan_names,
+            periods,
             bindings,
             shares,
             writes,
@@ -124,7 +137,17 @@ impl Loaded {
         moment: Moment,
         plant: &mut (dyn Plant + Send),
     ) -> Result<(Database, Vec<Scanner>), StartError> {
-        let Self { mut records, names, links, scans, mut bindings, shares, writes, .. } = self;
+        let Self {
+            mut records,
+            names,
+            links,
+            scan_names,
+            periods,
+            mut bindings,
+            shares,
+            writes,
+            ..
+        } = self;
         let named = records.len();
         let mut wiring = Wiring { ports: vec![HashMap::new(); shares.len()], ..Wiring::default() };
         wiring.remote.config = Some(client);
@@ -144,8 +167,8 @@ impl Loaded {
         let shared = Arc::new(Shared {
             records,
             names,
-            scan_names: scans.0,
-            periods: scans.1,
+            scan_names,
+            periods,
             doors,
             events: Events::new((4 * named).clamp(*UPDATES.start(), *UPDATES.end()))
                 .map_err(|error| error.to_string())?,
@@ -168,7 +191,7 @@ impl Loaded {
             }
         }
         shared.wiring().texts =
-            links.into_iter().map(|(id, field, text)| ((id, field.index), text)).collect();
+            links.into_iter().map(|link| ((link.holder, link.field.index), link.text)).collect();
 
         let stack = scanners.iter().map(Scanner::stack_size).max().unwrap_or(0) + (256 << 10);
         let mut refused = Diagnostics::default();
@@ -195,7 +218,7 @@ fn relay(elements: usize, element_type: i64) -> Result<Record, String> {
 /// Gives each CA output link a relay, and adds the spare ones. Returns the number of CP links.
 fn add_relays(
     records: &mut Vec<Record>,
-    links: &[(u32, &'static Field, Box<str>)],
+    links: &[Unresolved],
     wiring: &mut Wiring,
 ) -> Result<usize, String> {
     let mut listening = 0;
@@ -204,10 +227,10 @@ fn add_relays(
         records.push(relay);
         records.len() as u32 - 1
     };
-    for (id, field, text) in links {
+    for Unresolved { holder: id, field, text } in links {
         let Type::Link(role) = field.kind else { continue };
         let Written::Channel(named) = Written::parse(text, role) else { continue };
-        listening += usize::from(matches!(named.process, Process::Holder | Process::PassiveHolder));
+        listening += usize::from(named.process.listens());
         if role == Role::Output && named.process == Process::Client {
             let holder = &records[*id as usize];
             let relay = match carried(holder, field).map(|field| (field, field.kind)) {
@@ -270,12 +293,12 @@ fn scanner(
 
 fn connect(
     shared: &Arc<Shared>,
-    links: &[(u32, &'static Field, Box<str>)],
+    links: &[Unresolved],
     bindings: &Bindings,
     scanners: &mut [Scanner],
 ) -> Result<(), String> {
     let mut wiring = shared.wiring();
-    for (id, field, text) in links {
+    for Unresolved { holder: id, field, text } in links {
         let (holder, Type::Link(role)) = (&shared.records[*id as usize], field.kind) else {
             continue;
         };

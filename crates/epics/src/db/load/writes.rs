@@ -5,6 +5,7 @@ use tactum_core::text::excerpt;
 
 use super::draft::Draft;
 use crate::ca::{Kind, Values, convert};
+use crate::db::link::record_and_field;
 use crate::db::schema::slots::DISP;
 use crate::db::schema::{FIXED, Type};
 use crate::db::values::Data;
@@ -17,10 +18,6 @@ pub struct Write {
 }
 
 impl Write {
-    fn record_and_field(&self) -> (&str, &str) {
-        self.channel.split_once('.').unwrap_or((&self.channel, "VAL"))
-    }
-
     fn refusal(&self, fix: &str) -> Diagnostic {
         let (channel, value) = (excerpt(&self.channel), excerpt(&self.value));
         self.place.error(format!("`{channel}` cannot be `{value}`"), fix)
@@ -28,7 +25,7 @@ impl Write {
 
     /// What can be told from the files alone, and so by `--check`.
     pub(super) fn fault(&self, draft: &Draft) -> Option<Diagnostic> {
-        let ((name, field), channel) = (self.record_and_field(), excerpt(&self.channel));
+        let ((name, field), channel) = (record_and_field(&self.channel), excerpt(&self.channel));
         let found =
             draft.record(name).and_then(|record| Some((record, record.schema.named(field)?)));
         let Some((record, field)) = found else {
@@ -58,7 +55,7 @@ impl Write {
         moment: Moment,
         plant: &mut dyn Plant,
     ) -> Result<(), Diagnostic> {
-        let (record, field) = self.record_and_field();
+        let (record, field) = record_and_field(&self.channel);
         // Its record has been left out.
         let Some((record, field)) = database.shared.find(record, field) else { return Ok(()) };
         let mut pass = scanners[usize::from(record.owner)].pass(moment, plant);

@@ -20,7 +20,7 @@ use crate::ca::Mask;
 pub(super) use arrays::reset;
 pub(super) use computing::compile;
 
-const CHANGE: Mask = Mask(Mask::VALUE.0 | Mask::ARCHIVE.0);
+const CHANGE: Mask = Mask::CHANGE;
 
 /// Stores the constant that a link holds in a field. False if it holds none.
 pub(super) type Constants<'a> = &'a dyn Fn(Slot, Slot) -> bool;

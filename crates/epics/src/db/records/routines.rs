@@ -10,7 +10,6 @@ use crate::db::schema::menus::{INVALID, Status};
 use crate::db::schema::slots::*;
 use crate::db::values::Data;
 
-const ARRAY_COUNT: usize = 21;
 const ON_CHANGE: i64 = 1;
 const ALWAYS: i64 = 2;
 

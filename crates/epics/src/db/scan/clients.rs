@@ -3,7 +3,7 @@
 use super::process::changing;
 use super::{BATCH, Pass};
 use crate::ca::Mask;
-use crate::db::link::{Link, Process, Route};
+use crate::db::link::{Link, Route};
 use crate::db::record::Record;
 use crate::db::requests::{Action, Request, UNDER_WAY};
 use crate::db::schema::slots::*;
@@ -98,7 +98,7 @@ impl Pass<'_> {
                 changing(record, || {
                     record.set_bits(field.slot, link.pack());
                     self.after_relink(record, field.slot, *constant);
-                    self.post(record, field.slot, Mask::VALUE | Mask::ARCHIVE);
+                    self.post(record, field.slot, Mask::CHANGE);
                 });
                 self.greet(record, *link);
                 true
@@ -113,8 +113,7 @@ impl Pass<'_> {
 
     /// A CP link processes its holder when it connects, which one within this IOC does at once.
     pub fn greet(&self, holder: &Record, link: Link) {
-        let applies = link.process == Process::Holder || holder.is_passive();
-        if link.route == Route::Far && link.listens() && applies {
+        if link.route == Route::Far && link.process.wakes(holder) {
             self.trigger(holder);
         }
     }

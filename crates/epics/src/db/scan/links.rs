@@ -121,34 +121,13 @@ impl<'a> Pass<'a> {
     #[inline(never)]
     pub fn look(&mut self, holder: &'a Record, slot: Slot, take: Take<'_>) -> Fetched {
         let link = holder.link(slot);
-        let taken = match link.route {
-            Route::Nowhere | Route::Relay => return Fetched::Nothing,
-            Route::Near | Route::Far => {
-                let (source, field) = self.shared.target(link);
-                let data = Data::Fetched(source, field, &self.shared.scan_names);
-                let mut look =
-                    || take(data).map(|()| [STAT, SEVR, AMSG].map(|slot| source.int(slot)));
-                let seen = match source.owner == self.state.number {
-                    true => Some(look()),
-                    false => (0..LOOKS).find_map(|_| source.consistent(&mut look)),
-                };
-                match seen {
-                    Some(alarm) => alarm.map(|alarm| {
-                        (source.id != holder.id || link.route == Route::Far).then_some(alarm)
-                    }),
-                    // What was taken of more than a number may be a mixture.
-                    None if source.capacity(field) > 1 || source.number_type(field).is_none() => {
-                        None
-                    }
-                    None => {
-                        holder.inherit(link, source.int(STAT), source.int(SEVR), 0);
-                        return Fetched::Nothing;
-                    }
-                }
-            }
+        let fetched = match link.route {
+            Route::Nowhere | Route::Relay => Some(Fetched::Nothing),
+            Route::Near | Route::Far => self.look_at_record(holder, link, take),
             Route::Remote => self.port(link).and_then(Port::latest).and_then(|latest| {
                 take(Data::Many(&latest.values))?;
-                Some(Some([latest.alarm.status.into(), latest.alarm.severity as i64, 0]))
+                holder.inherit(link, latest.alarm.status.into(), latest.alarm.severity as i64, 0);
+                Some(Fetched::Value)
             }),
             Route::Signal => {
                 self.state.doubles.clear();
@@ -156,20 +135,35 @@ impl<'a> Pass<'a> {
                     holder.raise(Status::Read, INVALID);
                     return Fetched::Failed;
                 }
-                take(Data::Doubles(&self.state.doubles)).map(|()| None)
+                take(Data::Doubles(&self.state.doubles)).map(|()| Fetched::Value)
             }
         };
-        match taken {
-            Some(Some([status, severity, message])) => {
-                holder.inherit(link, status, severity, message as u64)
-            }
-            Some(None) => {}
-            None => {
-                holder.fail_link(slot);
-                return Fetched::Failed;
-            }
+        fetched.unwrap_or_else(|| {
+            holder.fail_link(slot);
+            Fetched::Failed
+        })
+    }
+
+    /// `None` if that fails.
+    fn look_at_record(&self, holder: &Record, link: Link, take: Take<'_>) -> Option<Fetched> {
+        let (source, field) = self.shared.target(link);
+        let data = Data::Fetched(source, field, &self.shared.scan_names);
+        let mut look = || take(data).map(|()| [STAT, SEVR, AMSG].map(|slot| source.int(slot)));
+        let seen = match source.owner == self.state.number {
+            true => Some(look()),
+            false => (0..LOOKS).find_map(|_| source.consistent(&mut look)),
+        };
+        let Some(taken) = seen else {
+            // What was taken of more than a number may be a mixture.
+            source.number_type(field).filter(|_| source.capacity(field) == 1)?;
+            holder.inherit(link, source.int(STAT), source.int(SEVR), 0);
+            return Some(Fetched::Nothing);
+        };
+        let [status, severity, message] = taken?;
+        if source.id != holder.id || link.route == Route::Far {
+            holder.inherit(link, status, severity, message as u64);
         }
-        Fetched::Value
+        Some(Fetched::Value)
     }
 
     pub fn port(&mut self, link: Link) -> Option<&mut Port> {
@@ -181,9 +175,7 @@ impl<'a> Pass<'a> {
         let link = holder.link(slot);
         let time = match link.route {
             Route::Near | Route::Far => Some(self.record(link.target).bits(TIME)),
-            Route::Remote => (self.port(link).and_then(Port::latest)).map(|latest| {
-                u64::from(latest.time.seconds) * 1_000_000_000 + u64::from(latest.time.nanos)
-            }),
+            Route::Remote => self.port(link).and_then(Port::latest).map(|it| it.time.as_nanos()),
             Route::Signal => Some(self.stamp),
             Route::Nowhere | Route::Relay => None,
         };

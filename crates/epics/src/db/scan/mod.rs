@@ -19,6 +19,7 @@ use super::requests::Receiver;
 use super::schema::menus::ON_INTERRUPT;
 use super::schema::slots::*;
 use super::shared::Shared;
+use crate::ca::Timestamp;
 use crate::calc::Machine;
 pub(super) use clients::Completions;
 pub(super) use links::Fetched;
@@ -31,7 +32,6 @@ const BATCH: usize = 256;
 const TRIGGERS_KEPT: u64 = 5;
 /// What each level of records that process each other takes of the stack, with a margin.
 const STACK_PER_LEVEL: usize = if cfg!(debug_assertions) { 8 << 10 } else { 2 << 10 };
-const EPICS_EPOCH: i64 = 631_152_000_000_000_000;
 
 /// When something happens, on both clocks.
 #[derive(Clone, Copy, Debug)]
@@ -153,7 +153,7 @@ impl Scanner {
     }
 
     pub(super) fn pass<'a>(&'a mut self, moment: Moment, plant: &'a mut dyn Plant) -> Pass<'a> {
-        let stamp = (moment.wall.0 - EPICS_EPOCH).max(0) as u64;
+        let stamp = (moment.wall.0 - Timestamp::EPOCH.as_nanos() as i64).max(0) as u64;
         Pass { shared: &self.shared, state: &mut self.state, plant, now: moment.now, stamp }
     }
 }

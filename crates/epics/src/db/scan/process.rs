@@ -172,7 +172,7 @@ impl<'a> Pass<'a> {
         if attempts >= BUSY_ATTEMPTS && record.int(SEVR) < INVALID {
             changing(record, || {
                 record.raise_saying(Status::Scan, INVALID, Message::Busy);
-                let mask = self.commit_alarm(record) | Mask::VALUE | Mask::ARCHIVE;
+                let mask = self.commit_alarm(record) | Mask::CHANGE;
                 self.post(record, record.schema.value().slot, mask);
             });
         }
@@ -272,10 +272,7 @@ impl<'a> Pass<'a> {
             let link = holder.link(slot);
             let is_current =
                 (link.route, link.target, link.field) == (Route::Far, record.id, field.index);
-            if is_current
-                && link.listens()
-                && (link.process == Process::Holder || holder.is_passive())
-            {
+            if is_current && link.process.wakes(holder) {
                 self.trigger(holder);
             }
         }

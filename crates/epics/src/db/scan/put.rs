@@ -91,7 +91,7 @@ impl<'a> Pass<'a> {
             record.set_int(UDF, false);
         }
         if !(is_value && field.is(PROCESSES)) {
-            self.post(record, field.slot, Mask::VALUE | Mask::ARCHIVE);
+            self.post(record, field.slot, Mask::CHANGE);
         }
         if property.is_some_and(|before| record.get(field, 0) != before) {
             self.publish(record, field, Mask::PROPERTY);

@@ -1,37 +1,15 @@
 //! The choices of menu fields.
 
+use crate::ca::Severity;
+pub use crate::ca::Status;
+
 pub type Menu = &'static [&'static str];
 
-pub const SEVERITY: Menu = &["NO_ALARM", "MINOR", "MAJOR", "INVALID"];
-pub const MAJOR: i64 = 2;
-pub const INVALID: i64 = 3;
+pub const SEVERITY: Menu = Severity::NAMES;
+pub const MAJOR: i64 = Severity::Major as i64;
+pub const INVALID: i64 = Severity::Invalid as i64;
 
-#[rustfmt::skip]
-pub const STATUS: Menu = &[
-    "NO_ALARM", "READ", "WRITE", "HIHI", "HIGH", "LOLO", "LOW", "STATE", "COS", "COMM", "TIMEOUT",
-    "HWLIMIT", "CALC", "SCAN", "LINK", "SOFT", "BAD_SUB", "UDF", "DISABLE", "SIMM", "READ_ACCESS",
-    "WRITE_ACCESS",
-];
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Status {
-    Read = 1,
-    Write,
-    Hihi,
-    High,
-    Lolo,
-    Low,
-    State,
-    Change,
-    Calc = 12,
-    Scan,
-    Link,
-    Soft,
-    BadRoutine,
-    Undefined,
-    Disabled,
-    Simulated,
-}
+pub const STATUS: Menu = Status::NAMES;
 
 /// What AMSG says. Any greater number holds the name of the link that failed.
 pub const MESSAGES: Menu = &["", "Async in progress", "calcPerform", "OCAL calcPerform", "UDFS"];

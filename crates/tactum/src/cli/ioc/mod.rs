@@ -9,9 +9,9 @@ use std::io::Write;
 
 use clap::Args;
 use tactum_control::Registry;
-use tactum_core::Nanos;
 use tactum_core::units::counted;
-use tactum_epics::ca::{ServerConfig, SetupError};
+use tactum_core::{Nanos, Refused};
+use tactum_epics::ca::ServerConfig;
 use tactum_epics::db::{Findings, Loaded, Loader, StartError};
 use tactum_sys::clock::Clock;
 use tactum_workloads::Job;
@@ -106,7 +106,7 @@ fn check(arguments: Arguments, registry: &Registry) -> Result<Option<(Measure, I
     let panel = plant.read(&mut surroundings)?;
     panel.iter().try_for_each(|panel| control::check_servers(panel, &mut flags.serve))?;
     let loader = sources.read(Loader::default());
-    let unusable = |error: SetupError| Failure::bad_input(error.cause, error.fix);
+    let unusable = |error: Refused| Failure::bad_input(error.cause, error.fix);
     let mut config =
         ServerConfig::from_variables(&|name| loader.variable(name)).map_err(unusable)?;
     listen.iter().try_for_each(|address| config.listen_on(address)).map_err(unusable)?;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use tactum_core::Nanos;
-use tactum_epics::ca::{ClientConfig, Listener, Server, ServerConfig, SetupError};
+use tactum_core::{Nanos, Refused};
+use tactum_epics::ca::{ClientConfig, Listener, Server, ServerConfig};
 use tactum_epics::db::Loaded;
 use tactum_results::{Limitation, Run};
 use tactum_sys::clock::Clock;
@@ -72,6 +72,6 @@ impl Job for Ioc {
     }
 }
 
-fn cannot(error: SetupError) -> Failure {
+fn cannot(error: Refused) -> Failure {
     Failure::machine_cannot(error.cause, error.fix)
 }

@@ -2,10 +2,10 @@
 
 use std::hint::black_box;
 
-use tactum_core::{Instant, Nanos};
+use tactum_core::{Instant, Nanos, Refused};
 use tactum_epics::ca::ClientConfig;
 use tactum_epics::db::{
-    Database, Drivers, Loader, Moment, Plant, Problem, Routine, Scanner, Signal, Wanted,
+    Database, Drivers, Loader, Moment, Plant, Routine, Scanner, Signal, Wanted,
 };
 use tactum_results::Limitation;
 use tactum_sys::clock::Clock;
@@ -61,11 +61,11 @@ impl Drivers for Converters {
         Some(self.period)
     }
 
-    fn signal(&mut self, _: &str, writes: bool) -> Result<Signal, Problem> {
+    fn signal(&mut self, _: &str, writes: bool) -> Result<Signal, Refused> {
         Ok(Signal { number: writes.into(), length: if writes { 1 } else { self.samples.len() } })
     }
 
-    fn routine(&mut self, _: &Wanted<'_>) -> Option<Result<Box<dyn Routine>, Problem>> {
+    fn routine(&mut self, _: &Wanted<'_>) -> Option<Result<Box<dyn Routine>, Refused>> {
         None
     }
 }
