@@ -139,6 +139,15 @@ fn read(path: &Path) -> Result<Rc<File>, Diagnostic> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::db::files::Lines;
+
+    #[test]
+    fn lines_that_only_define_macros_use_up_the_limit() {
+        let file = File::new("a.db", "substitute \"A=1\"\n".repeat(100));
+        let mut files = Files { expanded: EXPANDED_LIMIT.0 - 1000, ..Files::default() };
+        let read = Lines::new(file, Macros::default(), &mut files).read(&mut String::new());
+        assert!(read.unwrap_err().cause.contains("expands to more than"));
+    }
 
     #[test]
     fn macros_that_double_nothing_use_up_the_limit_too() {

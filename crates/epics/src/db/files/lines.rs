@@ -36,6 +36,7 @@ impl<'a> Lines<'a> {
             spot.line += 1;
             self.spot = spot.clone();
             if let Some(list) = directive(written, "substitute") {
+                self.files.count(written.len(), &file)?;
                 self.macros.define_all(&list.replace("\\\"", "\""));
                 continue;
             }

@@ -1,14 +1,16 @@
 //! Macros: `$(NAME)`, `${NAME}`, `$(NAME=default)` and `$(NAME,LOCAL=value)`.
 
+use std::collections::HashMap;
+
 use tactum_core::text::excerpt;
 
 const NESTING_LIMIT: usize = 50;
 /// Of one line: its characters and the references that were followed for it.
 const WORK_LIMIT: usize = 4 << 20;
 
-/// Definitions, of which the latest of a name counts. Values are kept as they were written.
+/// The latest definition of each name. Values are kept as they were written.
 #[derive(Clone, Debug, Default)]
-pub struct Macros(Vec<(String, Option<String>)>);
+pub struct Macros(HashMap<String, String>);
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum MacroError {
@@ -30,7 +32,7 @@ impl Macros {
     }
 
     pub fn define(&mut self, name: &str, value: &str) {
-        self.0.push((name.into(), Some(value.into())));
+        self.0.insert(name.into(), value.into());
     }
 
     /// `A=1,B="x, y"`. A name without a value is undefined again.
@@ -41,8 +43,10 @@ impl Macros {
             rest = after.unwrap_or_default();
             let (name, value) = split_unquoted(definition, '=');
             let name = name.trim().replace(['"', '\''], "");
-            if !name.is_empty() {
-                self.0.push((name, value.map(|value| value.trim().into())));
+            match value {
+                _ if name.is_empty() => {}
+                Some(value) => self.define(&name, value.trim()),
+                None => _ = self.0.remove(&name),
             }
         }
     }
@@ -83,9 +87,10 @@ fn split_unquoted(text: &str, separator: char) -> (&str, Option<&str>) {
 
 struct Expansion<'a> {
     macros: &'a Macros,
-    local: Vec<(String, Option<String>)>,
-    /// The definitions that are being expanded, by their position.
-    active: Vec<usize>,
+    /// What references have defined for their own use, the innermost last.
+    local: Vec<(String, String)>,
+    /// The definitions that are being expanded: the position of a local one, and the name.
+    active: Vec<(Option<usize>, String)>,
     work: usize,
 }
 
@@ -148,16 +153,16 @@ impl Expansion<'_> {
             rest = self.text(definition, &ends, depth, wanted.then_some(&mut name))?;
             if let Some(written) = rest.strip_prefix('=') {
                 rest = self.text(written, &ends[1..], depth, wanted.then_some(&mut value))?;
-                self.local.push((name, Some(value)));
+                self.local.push((name, value));
             }
         }
         if let Some(out) = out {
             match (self.find(&name), default) {
-                (Some((position, _)), _) if self.active.contains(&position) => {
+                (Some((position, _)), _) if self.active.contains(&(position, name.clone())) => {
                     return Err(MacroError::Recursive(name));
                 }
                 (Some((position, value)), _) => {
-                    self.active.push(position);
+                    self.active.push((position, name));
                     self.text(&value, &[], depth, Some(out))?;
                     self.active.pop();
                 }
@@ -169,10 +174,11 @@ impl Expansion<'_> {
         Ok(rest.get(1..).unwrap_or_default())
     }
 
-    fn find(&self, name: &str) -> Option<(usize, String)> {
-        let positions = (0..self.macros.0.len() + self.local.len()).rev();
-        let mut definitions = positions.zip(self.macros.0.iter().chain(&self.local).rev());
-        let (position, (_, value)) = definitions.find(|(_, (defined, _))| defined == name)?;
-        Some((position, value.clone()?))
+    /// The position of its definition, if that is a local one, and its value.
+    fn find(&mut self, name: &str) -> Option<(Option<usize>, String)> {
+        self.work += self.local.len();
+        let position = self.local.iter().rposition(|(defined, _)| defined == name);
+        let value = position.map(|at| &self.local[at].1).or_else(|| self.macros.0.get(name))?;
+        Some((position, value.clone()))
     }
 }
