@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use tactum_core::signal::Value;
+
 use super::link::Link;
 use super::record::Record;
 use super::schema::slots::*;
@@ -20,6 +22,8 @@ pub struct Remote {
 pub enum Port {
     Input(Input),
     Output(Output),
+    /// To a channel with `$`, which takes a string as characters.
+    Characters(Output),
 }
 
 /// The holder's field that a link's data come from or go to, if that may be text or an array.
@@ -54,6 +58,11 @@ impl Remote {
         let carried = carried(holder, field);
         let is_text = carried.is_some_and(|field| holder.number_type(field).is_none());
         if field.kind != Type::Link(Role::Input) {
+            if let Some((_, size)) = carried.and_then(|field| holder.text_place(field))
+                && channel.ends_with('$')
+            {
+                return Ok(Port::Characters(client.output(channel, size, 0)));
+            }
             let elements = carried.map_or(1, |field| holder.capacity(field));
             return Ok(Port::Output(client.output(
                 channel,
@@ -80,7 +89,7 @@ impl Port {
     pub fn is_connected(&self) -> bool {
         match self {
             Self::Input(input) => input.connected(),
-            Self::Output(output) => output.connected(),
+            Self::Output(output) | Self::Characters(output) => output.connected(),
         }
     }
 
@@ -90,11 +99,15 @@ impl Port {
 
     /// False while it is not connected.
     pub fn put(&mut self, data: Data<'_>) -> bool {
-        let Self::Output(output) = self else { return false };
-        output.put(|values| {
-            (0..data.len())
-                .map_while(|at| data.get(at))
-                .for_each(|scalar| values.push_scalar(&scalar));
-        })
+        match (self, data.characters()) {
+            (Self::Input(_), _) => false,
+            (Self::Characters(output), Some(bytes)) => {
+                output.put(|values| bytes.chain([0]).for_each(|byte| values.push(Value::U8(byte))))
+            }
+            (Self::Output(output) | Self::Characters(output), _) => output.put(|values| {
+                let scalars = (0..data.len()).map_while(|at| data.get(at));
+                scalars.for_each(|scalar| values.push_scalar(&scalar));
+            }),
+        }
     }
 }

@@ -25,7 +25,15 @@ pub enum Data<'a> {
     Fetched(&'a Record, &'a Field, &'a [String]),
 }
 
-impl Data<'_> {
+impl<'a> Data<'a> {
+    /// All the bytes of another field, if that is a string.
+    pub fn characters(self) -> Option<impl Iterator<Item = u8> + Clone + 'a> {
+        let (Self::Sent(record, field) | Self::Fetched(record, field, _)) = self else {
+            return None;
+        };
+        record.text_place(field).map(|(first, size)| record.bytes(first, size))
+    }
+
     pub fn len(&self) -> usize {
         match self {
             Self::One(_) => 1,
@@ -208,14 +216,8 @@ impl Record {
     /// Between long strings, and between strings and arrays of characters. `None` for all else.
     fn store_long_text(&self, field: &Field, data: Data<'_>) -> Option<()> {
         let is_bytes = |number: Option<ScalarType>| number.is_some_and(|number| number.bits() == 8);
-        let source = match data {
-            Data::Sent(from, source) | Data::Fetched(from, source, _) => {
-                from.text_place(source).map(|(first, size)| from.bytes(first, size))
-            }
-            _ => None,
-        };
         let is_long = matches!(data, Data::Sent(_, source) if source.kind == Type::LongText);
-        match (field.kind, source) {
+        match (field.kind, data.characters()) {
             (Type::Array { capacity, length, .. }, Some(bytes)) => {
                 (is_bytes(self.number_type(field)) && self.count(capacity) > 1).then_some(())?;
                 let count = (bytes.clone().count() + 1).min(self.count(capacity));

@@ -196,11 +196,14 @@ fn links_reach_softioc_and_survive_its_restart() {
     let (folder, site) = (Folder::new(), Site::new());
     let theirs = folder.write(
         "theirs.db",
-        "record(ao, far) { field(HIGH, 5) field(HSV, MINOR) field(VAL, 1) field(PINI, YES) } record(calc, kicks) { field(CALC, \"VAL+1\") }",
+        "record(ao, far) { field(HIGH, 5) field(HSV, MINOR) field(VAL, 1) field(PINI, YES) } record(calc, kicks) { field(CALC, \"VAL+1\") } \
+         record(lso, story) { field(SIZV, 80) }",
     );
     let ours = folder.write(
         "ours.db",
         r#"record(ao, send) { field(OUT, "far CA") field(FLNK, "kicks.PROC CA") }
+        record(lso, tell) { field(SIZV, 80) field(OUT, "story.VAL$ CA") }
+        record(lsi, told) { field(SIZV, 80) field(INP, "story.VAL$ CP") }
         record(calcout, follow) { field(INPA, "far CP MS") field(CALC, "A*2") }
         record(aSub, scaled) { field(SNAM, gain) info(block, "gain: 3") field(NOA, 2) field(NOVA, 2) field(INPA, [1, 2]) field(PINI, YES) }"#,
     );
@@ -215,6 +218,11 @@ fn links_reach_softioc_and_survive_its_restart() {
         ioc.get("follow") == "14" && site.run("caget", &["-t", "kicks"]).trim() != "0"
     });
     assert_eq!(ioc.get("follow.SEVR"), "MINOR");
+    let story = "far more than the forty characters of a string";
+    eventually("a long string goes there and back", || {
+        ioc.site.run("caput", &["-c", "-S", "tell.VAL$", story]);
+        ioc.site.run("caget", &["-t", "-S", "told.VAL$"]).trim() == story
+    });
     drop(peer);
     ioc.await_value("follow.SEVR", "INVALID");
     ioc.await_value("follow.INAV", "Ext PV NC");
