@@ -9,8 +9,9 @@ use tactum_epics::ca::wire::{self, Header};
 use tactum_epics::ca::{Client, ClientConfig, Want};
 use tactum_testkit::epics::{Peer, Site};
 
+use crate::records::side_by_side;
 use crate::scores::Scores;
-use crate::support::{TACTUM, figure, json, median, medians, output, scratch};
+use crate::support::{TACTUM, figure, json, median, output, scratch};
 
 const ROUNDS: usize = 5;
 const COUNTERS: usize = 5;
@@ -28,30 +29,15 @@ fn both<const N: usize>(
     rounds: usize,
     measure: impl Fn(&Site) -> Result<[f64; N], String>,
 ) -> Result<[[f64; N]; 2], String> {
-    let folder = scratch()?;
-    let database = folder.path().join("x.db");
     let mut text = String::from("record(ao, value) { field(PREC, 3) }\n");
     text.extend((0..COUNTERS).map(|number| {
         format!("record(calc, counter{number}) {{ field(SCAN, \".1 second\") field(CALC, \"VAL+1\") }}\n")
     }));
-    std::fs::write(&database, text).map_err(|error| error.to_string())?;
-    let mut found = [Vec::new(), Vec::new()];
-    for ours in (0..2 * rounds).map(|turn| turn % 2 == 1) {
-        let site = Site::new();
-        let _server = if ours {
-            let mut command = Command::new(TACTUM);
-            command.args("ioc --trace off --duration 60s -d x.db".split(' ')).current_dir(&folder);
-            let mut ioc = Peer::start(site.enter(&mut command));
-            ioc.await_line("Channel Access on");
-            ioc
-        } else {
-            site.soft_ioc(&["-d".as_ref(), &*database])
-        };
-        let figures = measure(&site)?;
-        println!("  {}: {figures:.0?} per second", if ours { "tactum " } else { "softIoc" });
-        found[usize::from(ours)].push(figures);
-    }
-    Ok(found.map(|rounds| medians(&rounds)))
+    side_by_side(&text, &[], rounds, |ioc| {
+        let (name, figures) = (if ioc.is_ours { "tactum " } else { "softIoc" }, measure(ioc.site)?);
+        println!("  {name}: {figures:.0?} per second");
+        Ok(figures)
+    })
 }
 
 /// The number after the last of these words, which follow each other in the text.

@@ -1,6 +1,6 @@
 //! Record databases beside `softIoc`: the time to process a record, and to load many.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -11,33 +11,53 @@ use crate::support::{TACTUM, medians, scratch};
 
 const CHAIN: usize = 1000;
 
-/// The medians of what `measure` finds for `softIoc` and for tactum. It is told how long the IOC
-/// took until it served.
-fn both<const N: usize>(
+/// An IOC that has just been started.
+pub struct Serving<'a> {
+    pub site: &'a Site,
+    pub is_ours: bool,
+    /// Its folder under `/proc`.
+    process: PathBuf,
+    /// From its start until it served.
+    took: Duration,
+}
+
+/// The medians of what `measure` finds for `softIoc` and for tactum, which gets `flags`.
+pub fn side_by_side<const N: usize>(
     database: &str,
+    flags: &[&str],
     rounds: usize,
-    measure: impl Fn(&Site, &Path, Duration) -> Result<[f64; N], String>,
+    measure: impl Fn(&Serving) -> Result<[f64; N], String>,
 ) -> Result<[[f64; N]; 2], String> {
     let folder = scratch()?;
     let file = folder.path().join("x.db");
     std::fs::write(&file, database).map_err(|error| error.to_string())?;
     let mut found = [Vec::new(), Vec::new()];
-    for ours in (0..2 * rounds).map(|turn| turn % 2 == 1) {
-        let (site, started) = (Site::new(), Instant::now());
-        let ioc = if ours {
+    for is_ours in (0..2 * rounds).map(|turn| turn % 2 == 1) {
+        let (site, started) = (&Site::new(), Instant::now());
+        let ioc = if is_ours {
             let mut command = Command::new(TACTUM);
-            command.args("ioc --trace off --wait sleep --duration 60s -d x.db".split(' '));
+            command.args("ioc --trace off --duration 60s -d x.db".split(' ')).args(flags);
             let mut ioc = Peer::start(site.enter(command.current_dir(&folder)));
             ioc.await_line("Channel Access on");
             ioc
         } else {
             site.soft_ioc(&["-d".as_ref(), &*file])
         };
-        let (took, process) = (started.elapsed(), format!("/proc/{}", ioc.child.id()));
-        std::thread::sleep(Duration::from_millis(500));
-        found[usize::from(ours)].push(measure(&site, Path::new(&process), took)?);
+        let (took, process) = (started.elapsed(), format!("/proc/{}", ioc.child.id()).into());
+        found[usize::from(is_ours)].push(measure(&Serving { site, is_ours, process, took })?);
     }
     Ok(found.map(|rounds| medians(&rounds)))
+}
+
+/// The same for IOCs that sleep between their scans, and have had time to settle.
+fn settled<const N: usize>(
+    database: &str,
+    measure: impl Fn(&Serving) -> Result<[f64; N], String>,
+) -> Result<[[f64; N]; 2], String> {
+    side_by_side(database, &["--wait", "sleep"], 3, |ioc| {
+        std::thread::sleep(Duration::from_millis(500));
+        measure(ioc)
+    })
 }
 
 fn number(text: &str) -> Result<f64, String> {
@@ -73,7 +93,7 @@ pub fn chain(scores: &mut Scores) -> Result<(), String> {
             "record(calc, r{at}) {{ field(INPA, r{before}) field(CALC, \"A+1\") {next} }}\n"
         );
     }
-    let [[theirs], [ours]] = both(&database, 3, |site, process, _| {
+    let [[theirs], [ours]] = settled(&database, |Serving { site, process, .. }| {
         let look = || {
             Ok::<_, String>((number(&site.run("caget", &["-t", "-f0", "r0"]))?, cpu_time(process)?))
         };
@@ -98,15 +118,17 @@ pub fn loading(scores: &mut Scores) -> Result<(), String> {
         )
     };
     let load = |records: usize| {
-        let found =
-            both(&(0..records / 4).map(group).collect::<String>(), 3, |_, process, took| {
+        let found = settled(
+            &(0..records / 4).map(group).collect::<String>(),
+            |Serving { process, took, .. }| {
                 let status = std::fs::read_to_string(process.join("status"))
                     .map_err(|error| error.to_string())?;
                 Ok([
                     took.as_secs_f64(),
                     number(status.split_once("VmHWM:").unwrap_or_default().1)? / 1024.0,
                 ])
-            })?;
+            },
+        )?;
         println!(
             "  {records} records, seconds and peak MiB: softIoc {:.2?}, tactum {:.2?}",
             found[0], found[1]
