@@ -71,7 +71,7 @@ impl Stack<'_> {
 
 impl Machine {
     /// `previous` is what `VAL` stands for. `None` for an empty program.
-    #[inline]
+    #[inline(always)]
     pub fn evaluate(&mut self, variables: &mut impl Variables, previous: f64) -> Option<f64> {
         let (mut stack, mut next) = (Stack { top: 0.0, below: &mut self.stack, depth: 0 }, 0);
         loop {

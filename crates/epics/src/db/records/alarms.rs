@@ -62,7 +62,7 @@ pub fn raise_if_undefined(record: &Record) -> bool {
 }
 
 /// `before` is the time stamp of the previous pass, for records with an alarm filter.
-#[inline]
+#[inline(always)]
 pub fn check_limits<T: Number>(record: &Record, before: u64) {
     if raise_if_undefined(record) {
         return record.set_float(AFVL, 0.0);
@@ -74,6 +74,7 @@ pub fn check_limits<T: Number>(record: &Record, before: u64) {
     find_range::<T>(record, before);
 }
 
+#[inline(never)]
 fn find_range<T: Number>(record: &Record, before: u64) {
     let [value, hysteresis, last] = [VAL, HYST, LALM].map(|slot| T::of(record, slot));
     let is_in = |range: &usize| {
@@ -118,7 +119,7 @@ fn filter(record: &Record, level: usize, before: u64) -> (usize, f64) {
 
 impl Pass<'_> {
     /// Commits the alarm, and posts VAL if that or a deadband calls for it. Returns the mask.
-    #[inline]
+    #[inline(always)]
     pub(super) fn post_value<T: Number>(&mut self, record: &Record) -> Mask {
         let (mut mask, value) = (self.commit_alarm(record), T::of(record, VAL));
         for (last, deadband, kind) in [(MLST, MDEL, Mask::VALUE), (ALST, ADEL, Mask::ARCHIVE)] {

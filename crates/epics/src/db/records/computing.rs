@@ -1,5 +1,6 @@
 //! calc, calcout and sel.
 
+use std::hint::black_box;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -129,8 +130,10 @@ impl<'a> Pass<'a> {
     }
 
     /// False if any fails.
-    #[inline]
+    #[inline(always)]
     fn fetch_arguments(&mut self, record: &'a Record) -> bool {
+        // In a large database each of these misses the cache. Asked for together, they cost as one.
+        black_box([ARGUMENTS, LAST_ARGUMENTS, PROGRAM, PROGRAM + 3].map(|slot| record.bits(slot)));
         let mut all = true;
         for input in arguments_in_use(record) {
             all &= self.fetch_double(record, INPUTS + input, ARGUMENTS + input) != Fetched::Failed;
@@ -156,7 +159,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Posts those of A to L that have changed, or all of them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn post_arguments(&self, record: &Record, mask: Mask, all: bool) {
         if record.is_observed() {
             return self.publish_arguments(record, mask, all);

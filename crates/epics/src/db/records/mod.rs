@@ -55,6 +55,7 @@ impl<'a> Pass<'a> {
     }
 
     /// A table, so that the frames of records that process each other stay small.
+    #[inline(never)]
     fn run_other(&mut self, record: &'a Record, resumed: bool) -> Outcome {
         let run: fn(&mut Self, &'a Record, bool) -> Outcome = match record.kind {
             Ai => Self::ai,

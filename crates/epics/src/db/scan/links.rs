@@ -57,7 +57,7 @@ impl<'a> Pass<'a> {
     }
 
     /// The same for a field of type double, and quicker.
-    #[inline]
+    #[inline(always)]
     pub fn fetch_double(&mut self, holder: &'a Record, slot: Slot, into: Slot) -> Fetched {
         let link = holder.link(slot);
         if link.plain {

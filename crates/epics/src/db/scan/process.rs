@@ -141,7 +141,7 @@ impl<'a> Pass<'a> {
     }
 
     /// The record that is to be processed at once. Any other kind of target has been seen to.
-    #[inline]
+    #[inline(always)]
     pub fn forward_target(&mut self, record: &'a Record, slot: Slot) -> Option<&'a Record> {
         let link = record.link(slot);
         match link.route {
