@@ -84,11 +84,15 @@ impl Link {
     #[inline]
     pub fn unpack(bits: u64) -> Self {
         use {Inherit::*, Process::*, Route::*};
+        // As literals, these would be built anew on the stack for each link.
+        const ROUTES: &[Route; 8] = &[Nowhere, Near, Far, Relay, Remote, Signal, Nowhere, Nowhere];
+        const PROCESSES: &[Process; 8] = &[No, Passive, Client, Holder, PassiveHolder, No, No, No];
+        const INHERITS: &[Inherit; 4] = &[Nothing, Severity, Invalid, Everything];
         let part = |shift: u32, mask: u64| (bits >> shift & mask) as usize;
         Self {
-            route: [Nowhere, Near, Far, Relay, Remote, Signal, Nowhere, Nowhere][part(0, 7)],
-            process: [No, Passive, Client, Holder, PassiveHolder, No, No, No][part(3, 7)],
-            inherit: [Nothing, Severity, Invalid, Everything][part(6, 3)],
+            route: ROUTES[part(0, 7)],
+            process: PROCESSES[part(3, 7)],
+            inherit: INHERITS[part(6, 3)],
             time: part(8, 1) == 1,
             plain: part(9, 1) == 1,
             target: (bits >> 32) as u32,
