@@ -100,7 +100,13 @@ impl<T: Timebase, K: Task> Engine<T, K> {
         }
         let due = self.due();
         match self.waiter.wait(&mut self.time, &mut self.task, due) {
-            Woken::NotYet => self.last_idle = self.time.now(),
+            Woken::NotYet => {
+                self.last_idle = self.time.now();
+                // No cycle runs until a clock that was set back has caught up, so this is no step.
+                if self.last_idle < self.last_call.1 && self.timing.pace != Pace::Events {
+                    return true;
+                }
+            }
             Woken::Source { now, wake } => self.call(wake, now, None),
             Woken::Due { .. } if due == self.end => self.finished = true,
             Woken::Due { now, sleep } if due == self.current.next => self.begin_cycle(now, sleep),

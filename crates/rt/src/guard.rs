@@ -13,6 +13,8 @@ pub(crate) struct Guard {
 
 /// Enough for nearly any machine, until its own wake-ups are known.
 const FIRST: Nanos = Nanos::from_micros(200);
+/// Nothing ends the last spin, so one long stall must not make it long in a cycle of seconds.
+const LONGEST: Nanos = Nanos::from_millis(50);
 const HEADROOM: f64 = 1.5;
 const MARGIN: Nanos = Nanos::from_micros(5);
 /// Halves the guard in 45,000 wake-ups, so it still covers what happens once in 10,000.
@@ -20,6 +22,7 @@ const DECAY: f64 = 1.0 - 1.0 / 65_536.0;
 
 impl Guard {
     pub fn new(allowance: Nanos) -> Self {
+        let allowance = allowance.min(LONGEST);
         Self { allowance, limit: allowance, wanted: FIRST.min(allowance).0 as f64, wakes: 0 }
     }
 

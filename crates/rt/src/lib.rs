@@ -27,6 +27,6 @@ pub use placement::{Granted, Placement, Scheduler};
 pub use process::Process;
 pub use refusal::Refusal;
 pub use task::{Cycle, Task, Wake};
-pub use thread::{CycleThread, Ended};
+pub use thread::{CycleThread, Ended, Spent};
 pub use timebase::{RealTime, Timebase, VirtualTime};
 pub use timing::{Length, Pace, Timing, Wait};

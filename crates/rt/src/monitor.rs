@@ -203,7 +203,8 @@ impl Monitor {
     }
 
     /// Waits that have ended, with the work that was due after them. Unless the thread hangs or
-    /// starves, it grows at least every 200 ms, however long the cycle or quiet the source.
+    /// starves, it grows at least every 250 ms, however long the cycle or quiet the source.
+    /// It also stands still while a timer waits for a clock that was set back.
     pub fn steps(&self) -> u64 {
         self.shared.steps.load(Ordering::Relaxed)
     }
@@ -213,7 +214,7 @@ impl Monitor {
         Instant(self.shared.settled.load(Ordering::Acquire))
     }
 
-    /// The engine ends within 200 ms, however long its cycle.
+    /// The engine ends within 250 ms, however long its cycle.
     pub fn request_stop(&self) {
         self.shared.stop.store(true, Ordering::Relaxed);
     }

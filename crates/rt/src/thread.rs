@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use tactum_core::{Instant, Nanos};
 use tactum_sys::allocator::allocations_in;
-use tactum_sys::clock::thread_cpu_time;
+use tactum_sys::clock::{Clock, thread_cpu_time};
 use tactum_sys::{memory, sched, signal};
 
 use crate::placement::Restraint;
@@ -38,11 +38,10 @@ pub struct Ended<K> {
     pub panicked: bool,
     /// It lost its real-time priority on the way, for never sleeping without a seat.
     pub demoted: bool,
-    /// From the go signal to the end, which is what `cpu_time` covers.
-    pub elapsed: Nanos,
-    pub cpu_time: Nanos,
-    /// The parts of `elapsed` and of `cpu_time` before the task had warmed up, if it ever did.
-    pub warm_up: (Nanos, Nanos),
+    /// From the go signal to the end.
+    pub whole: Spent,
+    /// The part of that before the task had warmed up, if it ever did.
+    pub warm_up: Spent,
     pub page_faults: u64,
     /// Times that it slept or waited for a lock.
     pub blocked: u64,
@@ -50,6 +49,14 @@ pub struct Ended<K> {
     pub allocations: Option<u64>,
     /// The worst of the spikes that found the queue full.
     pub unqueued_spikes: Vec<LateCycle>,
+}
+
+/// A stretch of a thread's run.
+#[derive(Clone, Copy, Default)]
+pub struct Spent {
+    /// On the monotonic clock, whichever the engine has.
+    pub elapsed: Nanos,
+    pub cpu_time: Nanos,
 }
 
 impl<K: Task + Send + 'static> CycleThread<K> {
@@ -124,22 +131,26 @@ fn run<K: Task>(
     origin: Instant,
 ) -> Ended<K> {
     let clock = placement.clock;
-    let (began, cpu_before) = (clock.now(), thread_cpu_time());
-    let earliest = origin.max(began + timing.spin_allowance().min(LEAD) + LEAD);
+    let (began, cpu_before) = (Clock::Monotonic.now(), thread_cpu_time());
+    let spent = || Spent {
+        elapsed: Clock::Monotonic.now() - began,
+        cpu_time: thread_cpu_time() - cpu_before,
+    };
+    let earliest = origin.max(clock.now() + timing.spin_allowance().min(LEAD) + LEAD);
     let first =
         ticks.map_or(earliest, |ticks| ticks.first_deadline(timing, earliest, clock.offset()));
     engine.start(origin, first);
 
     let before = sched::thread_usage();
     let mut panicked = false;
-    let (mut warming_up, mut warm_up) = (engine.is_warming_up(), Default::default());
+    let (mut warming_up, mut warm_up) = (engine.is_warming_up(), Spent::default());
     let allocations = allocations_in(|| {
         let cycle = AssertUnwindSafe(|| {
             while engine.step() {
                 restraint.check(engine.last_active());
                 if warming_up && !engine.is_warming_up() {
                     warming_up = false;
-                    warm_up = (clock.now() - began, thread_cpu_time() - cpu_before);
+                    warm_up = spent();
                 }
             }
         });
@@ -147,7 +158,7 @@ fn run<K: Task>(
     });
     let after = sched::thread_usage();
     engine.task().stop();
-    let (elapsed, cpu_time) = (clock.now() - began, thread_cpu_time() - cpu_before);
+    let whole = spent();
     // Before the seat is given up.
     let _ = sched::set_policy(sched::Policy::Other);
 
@@ -155,8 +166,7 @@ fn run<K: Task>(
         complete: engine.is_complete() && !panicked,
         panicked,
         demoted: restraint.demoted,
-        elapsed,
-        cpu_time,
+        whole,
         warm_up,
         page_faults: after.page_faults - before.page_faults,
         blocked: after.blocked - before.blocked,

@@ -20,8 +20,9 @@ pub trait Timebase {
 
     fn heed_descriptors(&mut self, _heed: bool) {}
 
-    /// Keeps the CPU, and returns the first reading that is not before `until`.
-    fn spin(&mut self, until: Instant) -> Instant;
+    /// Keeps the CPU, and returns the first reading that is not before `until`; or one before
+    /// `now`, if the clock is set back.
+    fn spin(&mut self, now: Instant, until: Instant) -> Instant;
 
     /// One turn of a loop that polls until `until`.
     fn turn(&mut self, until: Instant) -> Instant;
@@ -53,7 +54,13 @@ impl Timebase for RealTime {
         if self.has_descriptors() {
             return self.descriptors.wait(until - now);
         }
-        self.clock.sleep_until(until);
+        if self.clock == Clock::Monotonic {
+            self.clock.sleep_until(until);
+        } else {
+            // On a clock that is set back, the sleep would last that much longer.
+            let start = Clock::Monotonic.now();
+            Clock::Monotonic.sleep_until(start + (until - self.clock.now().max(now)));
+        }
         None
     }
 
@@ -73,11 +80,11 @@ impl Timebase for RealTime {
     // No `spin_loop` hint: it doubles the time between readings, and hypervisors take a run of
     // them for a contended lock and give the CPU away.
     #[inline]
-    fn spin(&mut self, until: Instant) -> Instant {
+    fn spin(&mut self, now: Instant, until: Instant) -> Instant {
         loop {
-            let now = self.clock.now();
-            if now >= until {
-                return now;
+            let reading = self.clock.now();
+            if !(now..until).contains(&reading) {
+                return reading;
             }
         }
     }
@@ -153,13 +160,13 @@ impl Timebase for VirtualTime {
         false
     }
 
-    fn spin(&mut self, until: Instant) -> Instant {
+    fn spin(&mut self, _now: Instant, until: Instant) -> Instant {
         self.spun += (until - self.now).max(Nanos::ZERO);
         self.advance_to(until)
     }
 
     fn turn(&mut self, until: Instant) -> Instant {
-        self.spin(until.min(self.now + Self::TURN))
+        self.spin(self.now, until.min(self.now + Self::TURN))
     }
 
     fn cpu(&self) -> usize {

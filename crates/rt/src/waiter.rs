@@ -82,7 +82,7 @@ impl Waiter {
         if self.wait == Wait::Spin || now >= planned {
             return self.approach(time, task, now, due, None);
         }
-        if now < self.linger_until {
+        if (self.linger_until - LINGER..self.linger_until).contains(&now) {
             let until = until.min(self.linger_until);
             return self.spin(time, task, now, until).unwrap_or(Woken::NotYet);
         }
@@ -124,10 +124,11 @@ impl Waiter {
         {
             return source;
         }
-        Woken::Due { now: time.spin(due), sleep }
+        let now = time.spin(now, due);
+        if now < due { Woken::NotYet } else { Woken::Due { now, sleep } }
     }
 
-    /// Keeps the CPU until `until`, unless a source has something first.
+    /// Keeps the CPU until `until`, unless a source has something first or the clock is set back.
     fn spin(
         &self,
         time: &mut impl Timebase,
@@ -136,10 +137,11 @@ impl Waiter {
         until: Instant,
     ) -> Option<Woken> {
         if !self.has_sources {
-            time.spin(until);
+            time.spin(now, until);
             return None;
         }
-        while now < until {
+        let span = now..until;
+        while span.contains(&now) {
             if self.poll_interval.is_some() && task.poll(now) {
                 return Some(Woken::Source { now, wake: Wake::Polled });
             }

@@ -7,8 +7,8 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use tactum_core::{Bytes, CpuSet, Nanos};
 use tactum_rt::{
-    Cpus, Cycle, CycleThread, Ended, Length, Pace, Placement, Process, Refusal, Scheduler, Task,
-    Timing, Wait, Wake,
+    Cpus, Cycle, CycleThread, Ended, Length, Pace, Placement, Process, RealTime, Refusal,
+    Scheduler, Task, Timebase, Timing, Wait, Wake,
 };
 use tactum_sys::allocator::CountingAllocator;
 use tactum_sys::clock::Clock;
@@ -132,6 +132,19 @@ fn a_stop_request_does_not_wait_for_a_long_cycle() {
         let ended = thread.join().unwrap();
         assert!(!ended.complete && ended.task.1);
     }
+}
+
+#[test]
+fn no_wait_outlasts_its_plan_if_the_clock_is_set_back() {
+    let waiting = std::thread::spawn(|| {
+        let mut time = RealTime::new(Clock::Tai, Vec::new());
+        let before_the_step = time.now() + Nanos::from_secs(3_600);
+        let until = before_the_step + Nanos::from_millis(1);
+        time.block(before_the_step, until);
+        time.spin(before_the_step, until) < before_the_step
+    });
+    eventually("both waits have ended", || waiting.is_finished());
+    assert!(waiting.join().unwrap());
 }
 
 struct Echo([UnixStream; 2]);

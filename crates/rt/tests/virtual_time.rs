@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use proptest::prelude::*;
 use tactum_core::{Instant, Nanos};
 use tactum_rt::{
-    Cycle, Engine, LateCycle, Length, Monitor, Pace, Task, Timing, VirtualTime, Wait, Wake,
-    run_in_lockstep,
+    Cycle, Engine, LateCycle, Length, Monitor, Pace, Task, Timebase, Timing, VirtualTime, Wait,
+    Wake, run_in_lockstep,
 };
 
 const fn us(micros: i64) -> Nanos {
@@ -99,6 +99,13 @@ fn the_guard_sinks_to_what_the_machine_needs_and_rises_at_once() {
 }
 
 #[test]
+fn a_long_stall_does_not_leave_a_slow_cycle_spinning_for_as_long() {
+    let slow = timing(60_000_000, 3, Wait::Hybrid);
+    let Outcome { monitor, .. } = run(slow, late_by(5_000_000), task(|_, _| {}));
+    assert_eq!(monitor.counts().guard, us(50_000));
+}
+
+#[test]
 fn spinning_stays_within_its_budget_however_often_the_task_wakes() {
     for alarms in [0, 3] {
         let mut sleeps = 0;
@@ -182,6 +189,69 @@ fn a_silent_source_does_not_prolong_the_run() {
     let paced = Timing { pace: Pace::Events, ..Timing::new(us(310), Length::Time(us(5_000))) };
     let silent = Converter { ready: Instant::NEVER, samples: 0 };
     assert_eq!(run(paced, VirtualTime::default(), silent).monitor.counts().cycles, 0);
+}
+
+/// A clock that is set back by an hour when it first reaches `step`.
+struct SetBack {
+    steady: VirtualTime,
+    step: Instant,
+}
+
+impl SetBack {
+    fn behind(&mut self) -> Nanos {
+        if self.steady.now() < self.step { Nanos::ZERO } else { Nanos::from_secs(3_600) }
+    }
+}
+
+impl Timebase for SetBack {
+    fn now(&mut self) -> Instant {
+        self.steady.now() - self.behind()
+    }
+
+    fn block(&mut self, now: Instant, until: Instant) -> Option<usize> {
+        let start = self.steady.now();
+        self.steady.block(start, start + (until - now))
+    }
+
+    fn spin(&mut self, now: Instant, until: Instant) -> Instant {
+        while (now..until).contains(&self.now()) {
+            self.turn(until);
+        }
+        self.now()
+    }
+
+    fn turn(&mut self, _until: Instant) -> Instant {
+        self.steady.turn(Instant::NEVER);
+        self.now()
+    }
+
+    fn check_descriptors(&mut self) -> Option<usize> {
+        None
+    }
+
+    /// One that is never ready, so that the hybrid wait lingers after each cycle.
+    fn has_descriptors(&self) -> bool {
+        true
+    }
+
+    fn cpu(&self) -> usize {
+        0
+    }
+}
+
+#[test]
+fn a_clock_that_is_set_back_is_slept_out_in_slices_that_feed_no_watchdog() {
+    // While it lingers after the first cycle, while it sleeps, and while it spins to the second.
+    for step in [at(1_010), at(1_200), at(1_490)] {
+        let time = SetBack { steady: VirtualTime::default(), step };
+        let (mut engine, monitor, _) =
+            Engine::new(timing(500, 2, Wait::Hybrid), time, task(|_, _| {}));
+        engine.start(at(1_000), at(1_000));
+        assert!((0..10).all(|_| engine.step()));
+        assert_eq!(monitor.counts().cycles, 1, "{step:?}");
+        assert!(monitor.steps() <= 2, "{step:?}: {} steps", monitor.steps());
+        assert!(engine.timebase().steady.spun() < us(500), "{step:?}");
+    }
 }
 
 #[test]

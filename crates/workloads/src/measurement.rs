@@ -184,7 +184,7 @@ impl<'a> Measurement<'a> {
         self.spikes.finish(&ends.iter().map(unqueued).collect::<Vec<_>>());
         let ordinary_cpu_time = process_cpu_time()
             - self.cpu_time_before
-            - ends.iter().flatten().map(|end| end.cpu_time).sum();
+            - ends.iter().flatten().map(|end| end.whole.cpu_time).sum();
         let overhead = ordinary_cpu_time.max(Nanos::ZERO) / ends.len().max(1) as i64;
         self.host.finish();
 
@@ -199,7 +199,7 @@ impl<'a> Measurement<'a> {
                 (false, false) => Some("it was ended early"),
                 (false, true) => None,
             };
-            let elapsed = end.as_ref().map_or_else(|| self.elapsed(), |end| end.elapsed);
+            let elapsed = end.as_ref().map_or_else(|| self.elapsed(), |end| end.whole.elapsed);
             let mut run = self.common_fields(index, reason, elapsed);
             if let Some(end) = end {
                 self.threads[index].add_ending(&mut run, end, overhead);
@@ -297,8 +297,9 @@ impl Thread {
     /// Drops the task, so that the probe sees all that it handed over.
     fn add_ending(&self, run: &mut Run, end: Ended<AnyTask>, overhead: Nanos) {
         let part = |used: Nanos, of: Nanos| used.as_secs_f64() / of.max(Nanos(1)).as_secs_f64();
-        let share = part(end.cpu_time - end.warm_up.1, end.elapsed - end.warm_up.0)
-            + part(overhead, end.elapsed);
+        let Ended { whole, warm_up, .. } = end;
+        let share = part(whole.cpu_time - warm_up.cpu_time, whole.elapsed - warm_up.elapsed)
+            + part(overhead, whole.elapsed);
         run.cpu_percent = Some((share * 10_000.0).round() / 100.0);
         run.set_counter("page_faults", end.page_faults);
         if let Some(allocations) = end.allocations {
@@ -310,7 +311,7 @@ impl Thread {
         }
         let step = self.placement.clock.offset() - self.clock_offset;
         let drifts = matches!(self.placement.clock, Clock::Auxiliary(_));
-        let drift = if drifts { end.elapsed * 2 / STEERING } else { Nanos::ZERO };
+        let drift = if drifts { whole.elapsed * 2 / STEERING } else { Nanos::ZERO };
         if step.0.abs() > (STEP + drift).0 {
             run.limitations.push(Limitation {
                 cause: format!("the clock was stepped by {step} during the run, which distorts lateness and missed cycles"),
