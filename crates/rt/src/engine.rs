@@ -7,6 +7,9 @@ use crate::task::Event;
 use crate::waiter::{Waiter, Woken};
 use crate::{Cycle, Length, Pace, Task, Timebase, Timing, Wake};
 
+/// An event that has not arrived is taken to be no older than this.
+const EVENT_TRANSIT: Nanos = Nanos::from_millis(50);
+
 /// Runs one task on one timebase. After `new`, nothing here allocates, locks or logs.
 ///
 /// A cycle starts as soon as it can after its deadline, so every stall shows as lateness. Further
@@ -106,6 +109,7 @@ impl<T: Timebase, K: Task> Engine<T, K> {
                 if self.last_idle < self.last_call.1 && self.timing.pace != Pace::Events {
                     return true;
                 }
+                self.settle(self.last_idle);
             }
             Woken::Source { now, wake } => self.call(wake, now, None),
             Woken::Due { .. } if due == self.end => self.finished = true,
@@ -173,17 +177,25 @@ impl<T: Timebase, K: Task> Engine<T, K> {
                     self.waiter.guard.end_cycle();
                 }
                 self.warming_up = self.task.is_warming_up();
+                self.settle(woke);
             }
             (Wake::Cycle, _) => self.record(deadline, skipped, sleep, woke, ended),
             (_, Some(Event { due, lost })) if self.timing.pace == Pace::Events => {
                 self.record(due, lost, None, woke, ended);
                 self.current = Current { number: self.counted(), deadline: due, ..self.current };
             }
-            _ => {}
+            _ => self.settle(woke),
         }
         self.finished = finished;
         self.last_call = (woke, returned);
         self.waiter.after_task(&self.time, returned);
+    }
+
+    /// The trace of a CPU is read only as far as all its threads have settled, so one that has no
+    /// cycle to record must say so too.
+    #[inline]
+    fn settle(&self, now: Instant) {
+        self.recorder.settle((now - EVENT_TRANSIT).min(self.current.next));
     }
 
     #[inline]

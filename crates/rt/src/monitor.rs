@@ -165,6 +165,15 @@ impl Recorder {
         shared.settled.store(settled.0, Release);
     }
 
+    /// As `publish`, if the counts are the same. It takes back nothing that was settled before.
+    #[inline]
+    pub fn settle(&self, settled: Instant) {
+        if settled.0 > self.shared.settled.load(Ordering::Relaxed) {
+            // Pairs with the acquire in `Monitor::settled`.
+            self.shared.settled.store(settled.0, Ordering::Release);
+        }
+    }
+
     #[inline]
     pub fn count_step(&self) {
         // The only writer needs no locked instruction.

@@ -191,6 +191,23 @@ fn a_silent_source_does_not_prolong_the_run() {
     assert_eq!(run(paced, VirtualTime::default(), silent).monitor.counts().cycles, 0);
 }
 
+#[test]
+fn a_thread_without_cycles_still_lets_the_trace_of_its_cpu_be_read() {
+    fn settled_after(steps: usize, timing: Timing, task: impl Task) -> Instant {
+        let (mut engine, monitor, _) = Engine::new(timing, VirtualTime::default(), task);
+        engine.start(at(0), at(0));
+        (0..steps).for_each(|_| assert!(engine.step()));
+        monitor.settled()
+    }
+    let silent = Timing { pace: Pace::Events, ..timing(310, 1, Wait::Sleep) };
+    let slow = timing(5_000_000, 2, Wait::Sleep);
+    assert_eq!(settled_after(10, silent, task(|_, _| {})), at(950_000));
+    assert_eq!(settled_after(11, slow, task(|_, _| {})), at(950_000));
+    let booting =
+        settled_after(2_001, timing(500, 3, Wait::Sleep), Boot { calls: 0, needed: 9_000 });
+    assert_eq!(booting, at(950_000));
+}
+
 /// A clock that is set back by an hour when it first reaches `step`.
 struct SetBack {
     steady: VirtualTime,
@@ -302,20 +319,26 @@ proptest! {
     }
 }
 
+struct Boot {
+    calls: u32,
+    needed: u32,
+}
+
+impl Task for Boot {
+    fn run(&mut self, _: Wake, _: &mut Cycle) {
+        self.calls += 1;
+    }
+
+    fn is_warming_up(&self) -> bool {
+        self.calls < self.needed
+    }
+}
+
 #[test]
 fn cycles_of_the_warm_up_are_not_counted_and_the_length_follows_them() {
-    struct Boot(u32);
-    impl Task for Boot {
-        fn run(&mut self, _: Wake, _: &mut Cycle) {
-            self.0 += 1;
-        }
-
-        fn is_warming_up(&self) -> bool {
-            self.0 < 7
-        }
-    }
-    let (mut engine, monitor, _) = Engine::new(timing(500, 3, Wait::Sleep), late_by(30), Boot(0));
+    let boot = Boot { calls: 0, needed: 7 };
+    let (mut engine, monitor, _) = Engine::new(timing(500, 3, Wait::Sleep), late_by(30), boot);
     engine.run(at(0));
-    assert_eq!((engine.task().0, monitor.counts().cycles), (10, 3));
+    assert_eq!((engine.task().calls, monitor.counts().cycles), (10, 3));
     assert_eq!(monitor.lateness.histogram.read().count, 3);
 }
