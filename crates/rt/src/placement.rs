@@ -1,6 +1,8 @@
 //! Giving the calling thread its CPU and policy, and taking the policy back if it hogs the machine.
 
 use std::io::ErrorKind;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tactum_core::{CpuSet, Instant, Nanos};
 use tactum_sys::clock::{Clock, thread_cpu_time};
@@ -37,6 +39,7 @@ pub struct Granted {
     pub cpu: Option<usize>,
     pub policy: Policy,
     pub refusals: Vec<Refusal>,
+    demoted: Arc<AtomicBool>,
 }
 
 impl Placement {
@@ -58,6 +61,11 @@ impl Scheduler {
 }
 
 impl Granted {
+    /// Whether it has lost `policy` since, for never sleeping without a seat.
+    pub fn is_demoted(&self) -> bool {
+        self.demoted.load(Ordering::Relaxed)
+    }
+
     /// Pins the calling thread and leaves it under the ordinary scheduler.
     pub(crate) fn pin(cpu: usize) -> Self {
         // Neither needs a privilege. The process may have been started with a real-time policy.
@@ -68,11 +76,8 @@ impl Granted {
             thread_id: sched::thread_id(),
             cpu: pinned.is_ok().then_some(cpu),
             policy: Policy::Other,
-            refusals: pinned
-                .err()
-                .map(|error| Refusal::Pinning { cpu, error })
-                .into_iter()
-                .collect(),
+            refusals: Vec::from_iter(pinned.err().map(|error| Refusal::Pinning { cpu, error })),
+            demoted: Arc::default(),
         }
     }
 
@@ -113,7 +118,7 @@ impl Granted {
         let watched = self.policy.priority().is_some() && !seated;
         let next_look = if watched { Instant(i64::MIN) } else { Instant::NEVER };
         let may_sit = run_time_limit.is_none();
-        Restraint { seat, may_sit, next_look, last_look: None, demoted: false }
+        Restraint { seat, may_sit, next_look, last_look: None, demoted: Arc::clone(&self.demoted) }
     }
 
     fn take_priority(&mut self, wanted: &Placement) {
@@ -175,7 +180,7 @@ pub(crate) struct Restraint {
     next_look: Instant,
     /// The time and the thread's CPU time.
     last_look: Option<(Instant, Nanos)>,
-    pub demoted: bool,
+    demoted: Arc<AtomicBool>,
 }
 
 const BETWEEN_LOOKS: Nanos = Nanos::from_millis(100);
@@ -195,7 +200,8 @@ impl Restraint {
         self.next_look = now + BETWEEN_LOOKS;
         if previous.is_some_and(|(then, before)| used - before > (now - then).scaled(BUSY_SHARE)) {
             self.next_look = Instant::NEVER;
-            self.demoted = !(self.may_sit && self.seat.try_take()) && demote();
+            let is_seated = self.may_sit && self.seat.try_take();
+            self.demoted.store(!is_seated && demote(), Ordering::Relaxed);
         }
     }
 }

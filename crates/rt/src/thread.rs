@@ -36,8 +36,6 @@ pub struct Ended<K> {
     /// False if the run was stopped or the task panicked.
     pub complete: bool,
     pub panicked: bool,
-    /// It lost its real-time priority on the way, for never sleeping without a seat.
-    pub demoted: bool,
     /// From the go signal to the end.
     pub whole: Spent,
     /// The part of that before the task had warmed up, if it ever did.
@@ -165,7 +163,6 @@ fn run<K: Task>(
     Ended {
         complete: engine.is_complete() && !panicked,
         panicked,
-        demoted: restraint.demoted,
         whole,
         warm_up,
         page_faults: after.page_faults - before.page_faults,

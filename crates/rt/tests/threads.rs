@@ -264,13 +264,12 @@ fn a_thread_that_turns_out_never_to_sleep_loses_its_priority() {
     let cpu = process.cpus.best();
     let all = std::mem::replace(&mut process.cpus.inherited, CpuSet::one(cpu));
     let overruns = calls(|cycle| while cycle.now() < cycle.next {});
-    let mut thread =
+    let thread =
         start(&process, on(cpu, Scheduler::Fifo), for_millis(5_000, Wait::Sleep), overruns);
     process.cpus.inherited = all;
     assert!(thread.granted.policy.is_realtime());
-    eventually("it is demoted", || policy_of(thread.granted.thread_id) == (0, 0));
-    thread.monitor.request_stop();
-    assert!(thread.join().unwrap().demoted);
+    eventually("it is demoted", || thread.granted.is_demoted());
+    assert_eq!(policy_of(thread.granted.thread_id), (0, 0));
 }
 
 #[test]

@@ -122,12 +122,8 @@ impl<'a> Measurement<'a> {
 
     /// What the host refused this run's threads, and what has gone wrong since.
     pub fn limitations(&self) -> Vec<Limitation> {
-        self.threads
-            .iter()
-            .flat_map(|thread| &thread.cycle.granted.refusals)
-            .map(limitation)
-            .chain(self.threads.iter().flat_map(|thread| thread.probe.limitations()))
-            .collect()
+        let since = self.threads.iter().flat_map(|thread| thread.probe.limitations());
+        self.threads.iter().flat_map(Thread::refusals).chain(since).collect()
     }
 
     pub fn has_ended(&self) -> bool {
@@ -252,7 +248,9 @@ impl<'a> Measurement<'a> {
             cpu: granted.cpu,
             status: if cut_short.is_some() { Status::Interrupted } else { Status::Complete },
             reason: cut_short.map(Into::into),
-            realtime: Some(granted.policy.is_realtime() && process.memory_locked),
+            realtime: Some(
+                granted.policy.is_realtime() && !granted.is_demoted() && process.memory_locked,
+            ),
             duration_ns: Some(elapsed.0),
             cycle_ns: Some(thread.timing.period.0),
             cycles: counts.cycles,
@@ -266,7 +264,7 @@ impl<'a> Measurement<'a> {
         run.series.extend(
             series.into_iter().filter_map(|(name, series)| Some((name.into(), read(series?)))),
         );
-        run.limitations.extend(granted.refusals.iter().map(limitation));
+        run.limitations.extend(thread.refusals());
         run.limitations.extend(self.rig.limitations.iter().cloned());
         run.set_counter("overruns", counts.overruns);
         run.set_counter("spikes", counts.spikes);
@@ -294,6 +292,13 @@ impl<'a> Measurement<'a> {
 }
 
 impl Thread {
+    /// At its start, and since.
+    fn refusals(&self) -> Vec<Limitation> {
+        let granted = &self.cycle.granted;
+        let demotion = granted.is_demoted().then_some(Refusal::NoSeat { cpu: self.placement.cpu });
+        granted.refusals.iter().chain(&demotion).map(limitation).collect()
+    }
+
     /// Drops the task, so that the probe sees all that it handed over.
     fn add_ending(&self, run: &mut Run, end: Ended<AnyTask>, overhead: Nanos) {
         let part = |used: Nanos, of: Nanos| used.as_secs_f64() / of.max(Nanos(1)).as_secs_f64();
@@ -304,10 +309,6 @@ impl Thread {
         run.set_counter("page_faults", end.page_faults);
         if let Some(allocations) = end.allocations {
             run.set_counter("allocations", allocations);
-        }
-        if end.demoted {
-            run.realtime = Some(false);
-            run.limitations.push(limitation(&Refusal::NoSeat { cpu: self.placement.cpu }));
         }
         let step = self.placement.clock.offset() - self.clock_offset;
         let drifts = matches!(self.placement.clock, Clock::Auxiliary(_));
