@@ -46,7 +46,7 @@ pub fn kernel_text(input: &[u8]) -> bool {
     let groups = Group::ALL.into();
     let request = Request { cpus, interface: None, irq_priority: 85, budget: None, groups };
     let _ = Plan::derive(&machine, &request).map(|plan| plan.pending().count());
-    free_memory::under(folder.path());
+    free_memory::of(&machine);
     facts::gather(&machine).kernel.is_some()
 }
 

@@ -42,7 +42,7 @@ pub fn gather(machine: &Machine) -> Host {
         isolated_cpus: machine
             .parse::<CpuSet>("/sys/devices/system/cpu/isolated")
             .map(|_| crate::tune::isolated_cpus(machine).to_string()),
-        memory_bytes: memory_bytes(machine),
+        memory_bytes: memory_bytes(machine, "MemTotal"),
         clock_source: value(machine, CLOCK_SOURCE),
         audit: Vec::new(),
     }
@@ -128,9 +128,10 @@ fn os(machine: &Machine) -> Option<String> {
     clean(assignment(&release, "PRETTY_NAME").or(assignment(&release, "NAME"))?)
 }
 
-fn memory_bytes(machine: &Machine) -> Option<u64> {
+/// One figure of `/proc/meminfo`.
+pub(crate) fn memory_bytes(machine: &Machine, key: &str) -> Option<u64> {
     let meminfo = machine.read("/proc/meminfo").ok()?;
-    field(&meminfo, "MemTotal")?.strip_suffix(" kB")?.parse::<u64>().ok()?.checked_mul(1024)
+    field(&meminfo, key)?.strip_suffix(" kB")?.parse::<u64>().ok()?.checked_mul(1024)
 }
 
 /// Arm processors give numbers in place of a name, and may mix kinds of core.

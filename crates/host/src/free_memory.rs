@@ -1,12 +1,14 @@
 //! How much memory this process could still take.
 
-use std::fs;
 use std::path::Path;
 
 use tactum_core::Bytes;
 
+use crate::facts::memory_bytes;
+use crate::machine::Machine;
+
 pub fn now() -> Option<Bytes> {
-    under(Path::new("/")).map(Bytes)
+    of(&Machine::live()).map(Bytes)
 }
 
 /// What one version of cgroups calls things.
@@ -20,34 +22,31 @@ struct Names {
 }
 
 const VERSION_1: Names = Names {
-    mount: "memory",
+    mount: "/sys/fs/cgroup/memory",
     limits: &["memory.limit_in_bytes"],
     usage: "memory.usage_in_bytes",
     idle_cache: "total_inactive_file ",
 };
 const VERSION_2: Names = Names {
-    mount: "",
+    mount: "/sys/fs/cgroup",
     limits: &["memory.max", "memory.high"],
     usage: "memory.current",
     idle_cache: "inactive_file ",
 };
 
 /// The least of what the machine and each of our cgroups, in either version, have left.
-pub fn under(root: &Path) -> Option<u64> {
-    let meminfo = fs::read_to_string(root.join("proc/meminfo")).ok()?;
-    let available = meminfo.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
-    let mut free = available.split_whitespace().next()?.parse::<u64>().ok()?.saturating_mul(1024);
-    for line in fs::read_to_string(root.join("proc/self/cgroup")).unwrap_or_default().lines() {
+pub fn of(machine: &Machine) -> Option<u64> {
+    let mut free = memory_bytes(machine, "MemAvailable")?;
+    for line in machine.read("/proc/self/cgroup").unwrap_or_default().lines() {
         let (names, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
             [_, "", group] => (VERSION_2, group),
             [_, "memory", group] => (VERSION_1, group),
             _ => continue,
         };
         for group in Path::new(group.trim_start_matches('/')).ancestors() {
-            let folder = root.join("sys/fs/cgroup").join(names.mount).join(group);
-            let number =
-                |name| fs::read_to_string(folder.join(name)).ok()?.trim().parse::<u64>().ok();
-            let stat = fs::read_to_string(folder.join("memory.stat")).unwrap_or_default();
+            let path = |file| format!("{}/{}/{file}", names.mount, group.display());
+            let number = |file| machine.parse::<u64>(&path(file));
+            let stat = machine.read(&path("memory.stat")).unwrap_or_default();
             let cache =
                 stat.lines().find_map(|line| line.strip_prefix(names.idle_cache)?.parse().ok());
             let used = number(names.usage).unwrap_or(0).saturating_sub(cache.unwrap_or(0));
@@ -61,6 +60,8 @@ pub fn under(root: &Path) -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]
@@ -70,7 +71,7 @@ mod tests {
             let path = root.path().join(path);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, text).unwrap();
-            under(root.path())
+            of(&Machine::at(root.path()))
         };
         assert_eq!(after("proc/meminfo", "MemFree: 5 kB\nMemAvailable:   8 kB\n"), Some(8192));
         after("proc/self/cgroup", "4:memory:/old\n0::/slice/unit\n");

@@ -3,9 +3,9 @@
 use tactum_core::CpuSet;
 
 use super::Target;
-use crate::machine::{Machine, field};
+use crate::machine::Machine;
+use crate::machine::threads::{DEADLINE, FIFO, ROUND_ROBIN, Stat, allowed_cpus};
 
-const KERNEL_THREAD: u64 = 0x0020_0000;
 const RIVALS_KEPT: usize = 4096;
 
 /// These run at a high priority by design, and only briefly or on request.
@@ -31,15 +31,6 @@ pub(super) struct Rival {
     pub cpus: CpuSet,
 }
 
-struct Stat<'a> {
-    id: u32,
-    name: &'a str,
-    kernel: bool,
-    last_cpu: usize,
-    priority: u8,
-    policy: u8,
-}
-
 impl Threads {
     pub fn scan(machine: &Machine, target: &Target) -> Self {
         let mut threads = Self::default();
@@ -47,8 +38,7 @@ impl Threads {
         let others = processes.iter().filter_map(|name| name.parse::<u32>().ok());
         for process in others.filter(|id| !machine.is_live() || *id != std::process::id()) {
             for path in machine.children(&format!("/proc/{process}/task"), "") {
-                let text = machine.read(&format!("{path}/stat")).unwrap_or_default();
-                if let Some(stat) = Stat::parse(&text) {
+                if let Some(stat) = Stat::read(machine, &path) {
                     threads.add(machine, target, path, &stat);
                 }
             }
@@ -63,40 +53,21 @@ impl Threads {
             self.irqbalance.get_or_insert(stat.id);
         }
         let scheduling = match stat.policy {
-            1 if stat.priority >= target.priority => format!("FIFO {}", stat.priority),
-            2 if stat.priority >= target.priority => format!("RR {}", stat.priority),
-            6 => "DEADLINE".into(),
+            FIFO if stat.priority >= target.priority => format!("FIFO {}", stat.priority),
+            ROUND_ROBIN if stat.priority >= target.priority => format!("RR {}", stat.priority),
+            DEADLINE => "DEADLINE".into(),
             _ => return,
         };
         let expected = stat.kernel && EXPECTED.iter().any(|start| stat.name.starts_with(start));
         if expected || self.rivals.len() == RIVALS_KEPT {
             return;
         }
-        let status = machine.read(&format!("{path}/status")).unwrap_or_default();
-        let allowed = field(&status, "Cpus_allowed_list").and_then(|list| list.parse().ok());
+        let allowed = allowed_cpus(machine, &path).and_then(|list| list.parse().ok());
         let cpus = allowed.unwrap_or(CpuSet::one(stat.last_cpu));
         if !cpus.intersection(&target.cpus).is_empty() {
             let Stat { id, kernel, .. } = *stat;
             let name = stat.name.chars().take(48).collect();
             self.rivals.push(Rival { path, id, name, scheduling, kernel, cpus });
         }
-    }
-}
-
-impl<'a> Stat<'a> {
-    fn parse(text: &'a str) -> Option<Self> {
-        // The name may hold spaces and brackets of its own.
-        let (id, rest) = text.split_once(" (")?;
-        let (name, rest) = rest.rsplit_once(") ")?;
-        let fields: Vec<_> = rest.split(' ').collect();
-        let numbered = |number: usize| fields.get(number - 3);
-        Some(Self {
-            id: id.parse().ok()?,
-            name,
-            kernel: numbered(9)?.parse::<u64>().ok()? & KERNEL_THREAD != 0,
-            last_cpu: numbered(39)?.parse().ok()?,
-            priority: numbered(40)?.parse().ok()?,
-            policy: numbered(41)?.parse().ok()?,
-        })
     }
 }

@@ -23,6 +23,8 @@ pub use threads::{Thread, Threads};
 use tactum_core::CpuSet;
 use tactum_core::text::shell_line;
 
+use crate::machine::threads::FIFO;
+
 /// One purpose, and the changes that serve it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Step {
@@ -82,9 +84,9 @@ impl Change {
         };
         match self {
             Self::Set(setting) => vec![setting.clone()],
-            &Self::Priority(ref threads, priority) => for_each(threads, &|thread| {
-                Setting::Policy { thread, policy: threads::FIFO, priority }
-            }),
+            &Self::Priority(ref threads, priority) => {
+                for_each(threads, &|thread| Setting::Policy { thread, policy: FIFO, priority })
+            }
             Self::Affinity(threads, cpus) => {
                 for_each(threads, &|thread| Setting::Affinity { thread, cpus: cpus.to_string() })
             }

@@ -133,7 +133,7 @@ fn a_thread_is_restored_but_not_a_later_one_with_its_id() {
     let before = witness();
     let cpu = tactum_sys::sched::current_cpu().to_string();
     let plan = [step([
-        Setting::Policy { thread: thread.clone(), policy: threads::FIFO, priority: 7 },
+        Setting::Policy { thread: thread.clone(), policy: FIFO, priority: 7 },
         Setting::Affinity { thread: thread.clone(), cpus: cpu.clone() },
     ])];
     host.open().unwrap().apply("tune", &plan).unwrap();

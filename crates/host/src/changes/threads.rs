@@ -4,11 +4,9 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use crate::machine::{Machine, field, irqs};
+use crate::machine::threads::{DEADLINE, Stat, allowed_cpus};
+use crate::machine::{Machine, irqs};
 
-pub(super) const FIFO: u8 = 1;
-const DEADLINE: u8 = 6;
-const KERNEL_THREAD: u64 = 0x0020_0000;
 /// Older kernels cut the names of their threads to this length.
 const NAME_LEN: usize = 15;
 
@@ -28,40 +26,30 @@ pub enum Threads {
     Napi(String),
 }
 
-struct Status {
-    thread: Thread,
-    kernel: bool,
-    policy: u8,
-    priority: u8,
+fn folder(id: u32) -> String {
+    format!("/proc/{id}/task/{id}")
 }
 
-impl Status {
-    fn of(id: u32) -> Option<Self> {
-        let text = Machine::live().read(&format!("/proc/{id}/task/{id}/stat")).ok()?;
-        // The name may hold spaces and brackets of its own.
-        let (name, rest) = text.split_once(" (")?.1.rsplit_once(") ")?;
-        let numbered = |number: usize| rest.split(' ').nth(number - 3)?.parse::<u64>().ok();
-        Some(Self {
-            thread: Thread { id, started: numbered(22)?, name: name.into() },
-            kernel: numbered(9)? & KERNEL_THREAD != 0,
-            priority: numbered(40)? as u8,
-            policy: numbered(41)? as u8,
-        })
-    }
+fn stat(id: u32) -> Option<Stat> {
+    Stat::read(&Machine::live(), &folder(id))
 }
 
 impl Thread {
     pub fn with_id(id: u32) -> Option<Self> {
-        Status::of(id).map(|status| status.thread)
+        stat(id).map(Self::of)
     }
 
-    fn status(&self) -> Option<Status> {
-        Status::of(self.id).filter(|status| status.thread.started == self.started)
+    fn of(Stat { id, started, name, .. }: Stat) -> Self {
+        Self { id, started, name }
+    }
+
+    fn stat(&self) -> Option<Stat> {
+        stat(self.id).filter(|stat| stat.started == self.started)
     }
 
     /// With its priority. `None` once the thread has ended.
     pub(super) fn policy(&self) -> Option<io::Result<(u8, u8)>> {
-        self.status().map(|Status { policy, priority, .. }| match policy {
+        self.stat().map(|Stat { policy, priority, .. }| match policy {
             DEADLINE => {
                 Err(io::Error::other("its SCHED_DEADLINE could not be put back afterwards"))
             }
@@ -70,9 +58,8 @@ impl Thread {
     }
 
     pub(super) fn cpus(&self) -> Option<String> {
-        self.status()?;
-        let status = Machine::live().read(&format!("/proc/{0}/task/{0}/status", self.id)).ok()?;
-        field(&status, "Cpus_allowed_list").map(String::from)
+        self.stat()?;
+        allowed_cpus(&Machine::live(), &folder(self.id))
     }
 }
 
@@ -84,8 +71,8 @@ impl Threads {
             starts.iter().any(|start| name.starts_with(start) || is_cut(start))
         };
         let ids = Machine::live().list("/proc").unwrap_or_default();
-        let all = ids.iter().filter_map(|id| Status::of(id.parse().ok()?));
-        all.filter(|status| status.kernel && named(&status.thread.name)).map(|s| s.thread).collect()
+        let all = ids.iter().filter_map(|id| stat(id.parse().ok()?));
+        all.filter(|stat| stat.kernel && named(&stat.name)).map(Thread::of).collect()
     }
 
     /// For `pgrep`.

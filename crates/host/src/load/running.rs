@@ -46,9 +46,7 @@ impl Loads {
     ///
     /// It never forks, so locked memory stays as it is.
     pub fn start(mix: &Mix, settings: &Settings) -> Result<Self, Limitation> {
-        mix.check().map_err(|error| {
-            limitation(format!("load `{}` {}", error.text, error.cause), error.fix)
-        })?;
+        mix.check()?;
         let part = |(load, optional)| Part {
             keeper: Keeper::spawn(&load, settings),
             load,
@@ -91,7 +89,7 @@ impl Loads {
                 load: part.load.to_string(),
                 amount: part.keeper.as_mut().map_or(0, Keeper::amount) - part.marked,
                 unit: part.load.unit().into(),
-                problem: problem.map(|problem| format!("{}\nfix: {}", problem.cause, problem.fix)),
+                problem: problem.map(|problem| problem.to_string()),
             }
         };
         self.parts.iter_mut().map(work).collect()

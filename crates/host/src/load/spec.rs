@@ -6,6 +6,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use tactum_core::text::excerpt;
+use tactum_results::Limitation;
 
 use super::peer::Peer;
 
@@ -29,6 +30,12 @@ pub struct LoadSpecError {
 impl LoadSpecError {
     pub(super) fn new(text: &str, cause: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { text: excerpt(text), cause: cause.into(), fix: fix.into() }
+    }
+}
+
+impl From<LoadSpecError> for Limitation {
+    fn from(LoadSpecError { text, cause, fix }: LoadSpecError) -> Self {
+        Self { cause: format!("load `{text}` {cause}"), fix }
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod counters;
 pub(crate) mod irqs;
+pub(crate) mod threads;
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};

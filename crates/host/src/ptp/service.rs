@@ -110,30 +110,19 @@ impl Service {
         timeout: Nanos,
         mut waiting: impl FnMut(&State, &str) -> bool,
     ) -> Result<State, Refused> {
-        let (start, mut streak) = (Instant::now(), None);
+        let start = Instant::now();
+        let (mut needed, mut since) = (None, start);
         loop {
             let state = self.state()?;
-            // Until its servo has started, ptp4l may yet step the clock.
-            let may_step = self.mode == STEERING && state.port == PortState::Uncalibrated;
-            let obstacle = (state.obstacle(self.tolerance))
-                .or(may_step.then(|| "ptp4l has not begun to steer".into()));
-            let free = self.mode == FREE_RUNNING;
-            let leads = state.is_grandmaster && state.as_capable && state.port == PortState::Master;
-            let needed = match state.offset {
-                Some(_) if free || obstacle.is_none() => Some(SETTLED),
-                None if leads && (free || state.system_obstacle(self.tolerance).is_none()) => {
-                    Some(ELECTED)
-                }
-                _ => None,
-            };
-            let (_, since) = *streak.insert(
-                streak.filter(|(was, _)| *was == needed).unwrap_or((needed, Instant::now())),
-            );
+            if self.time_to_lock(&state) != needed {
+                (needed, since) = (self.time_to_lock(&state), Instant::now());
+            }
             if needed.is_some_and(|needed| since.elapsed() >= needed) {
                 return Ok(state);
             }
-            let obstacle =
-                obstacle.unwrap_or("the offset has yet to stay within the tolerance".into());
+            let obstacle = self
+                .obstacle(&state)
+                .unwrap_or("the offset has yet to stay within the tolerance".into());
             if start.elapsed() > timeout.into() || !waiting(&state, &obstacle) {
                 return Err(Refused::new(
                     format!(
@@ -144,6 +133,25 @@ impl Service {
                 ));
             }
             std::thread::sleep(POLL);
+        }
+    }
+
+    fn obstacle(&self, state: &State) -> Option<String> {
+        // Until its servo has started, ptp4l may yet step the clock.
+        let may_step = self.mode == STEERING && state.port == PortState::Uncalibrated;
+        state.obstacle(self.tolerance).or(may_step.then(|| "ptp4l has not begun to steer".into()))
+    }
+
+    /// How long such a state must last to count as a lock. `None` if it never does.
+    fn time_to_lock(&self, state: &State) -> Option<Duration> {
+        let free = self.mode == FREE_RUNNING;
+        let leads = state.is_grandmaster && state.as_capable && state.port == PortState::Master;
+        match state.offset {
+            Some(_) => (free || self.obstacle(state).is_none()).then_some(SETTLED),
+            None => {
+                let is_steady = free || state.system_obstacle(self.tolerance).is_none();
+                (leads && is_steady).then_some(ELECTED)
+            }
         }
     }
 }

@@ -8,12 +8,16 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::Duration;
 
+use tactum_core::{Instant, Nanos};
+use tactum_sys::clock::Clock;
 use tactum_sys::tracefs::TraceMount;
 
 /// The hidden first argument that makes the program a [`janitor_main`].
 pub const JANITOR_ARGUMENT: &str = "__trace-janitor";
 
 const PREFIX: &str = "tactum-";
+/// An instance that is younger may not be in use yet.
+const SETTING_UP: Nanos = Nanos::from_secs(10);
 
 /// An instance's folder, removed on drop or, if the process is killed, by the janitor.
 pub(super) struct Folder {
@@ -30,7 +34,7 @@ impl Folder {
         let instances = mount.path().join("instances");
         remove_abandoned(&instances)?;
         // Process ids repeat across containers, which share the kernel's instances.
-        let unique = tactum_sys::clock::Clock::Monotonic.now().0;
+        let unique = Clock::Monotonic.now().0;
         let name = format!("{PREFIX}{}-{unique}", std::process::id());
         let path = instances.join(&name);
         fs::create_dir(&path)?;
@@ -62,15 +66,15 @@ impl Drop for Folder {
 }
 
 /// Removes what was left when a process died together with its janitor. The kernel refuses to
-/// remove an instance that is in use; one that was just made may not be in use yet.
+/// remove an instance that is in use.
 fn remove_abandoned(instances: &Path) -> io::Result<()> {
-    let now = tactum_sys::clock::Clock::Monotonic.now().0;
+    let now = Clock::Monotonic.now();
     for entry in fs::read_dir(instances)?.flatten() {
         let name = entry.file_name();
         let made = name
             .to_str()
             .and_then(|name| name.strip_prefix(PREFIX)?.split_once('-')?.1.parse().ok());
-        if made.is_some_and(|made: i64| now - made > 10_000_000_000) {
+        if made.is_some_and(|made| now - Instant(made) > SETTING_UP) {
             let _ = fs::remove_dir(entry.path());
         }
     }

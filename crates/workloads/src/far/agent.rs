@@ -146,10 +146,7 @@ impl Agent {
 }
 
 fn start_loads(rig: &Rig, load: &str) -> Result<Loads, Limitation> {
-    let mixes = load::parse(load).map_err(|error| Limitation {
-        cause: format!("load `{}` {}", error.text, error.cause),
-        fix: error.fix,
-    })?;
+    let mixes = load::parse(load)?;
     let settings = load::Settings { cpus: rig.load_cpus(), scratch: SCRATCH.into() };
     Loads::start(mixes.first().unwrap_or(&Mix::idle()), &settings)
 }
