@@ -37,9 +37,12 @@ impl Client {
         let beside = builder().tempdir_in(server.parent().unwrap_or(Path::new(".")));
         let folder = beside.or_else(|_| builder().tempdir())?;
         let socket = UnixDatagram::bind(folder.path().join("s"))?;
-        // A ptp4l that has dropped root can answer only to a socket of its own user.
+        // A ptp4l that has dropped root can answer only to a socket of its own user, and our umask
+        // may close the folder to it too.
         if let Ok(owner) = server.metadata() {
-            let _ = lchown(folder.path().join("s"), Some(owner.uid()), Some(owner.gid()));
+            for path in [&folder.path().join("s"), folder.path()] {
+                let _ = lchown(path, Some(owner.uid()), Some(owner.gid()));
+            }
         }
         socket.set_write_timeout(Some(PATIENCE))?;
         let mut client = Self {

@@ -1,9 +1,11 @@
 //! Against a real ptp4l, which runs free.
 
-use tactum_testkit::need_program;
+use std::process::Command;
 
-use super::{in_namespace, json};
-use crate::support::{Place, number};
+use tactum_testkit::{need_program, need_root};
+
+use super::{VETH, in_namespace, json};
+use crate::support::{Place, TACTUM, number, run};
 
 /// A grandmaster on `b` that is not ours, and quick to elect itself.
 pub const GRANDMASTER: &str = "ptp4l -i b -2 -P -S --transportSpecific 1 --ptp_dst_mac 01:80:C2:00:00:0E \
@@ -60,6 +62,30 @@ fn a_follower_without_announce_messages_is_measured() {
     if need_program("ptp4l") && in_namespace(&place, &script) {
         assert!(number(&json(&place, "ours")["series"]["ptp.offset"]["count"]) > 0);
     }
+}
+
+/// The user namespace of the other tests has no second user.
+#[test]
+fn a_ptp4l_that_is_not_root_can_answer_whatever_our_umask() {
+    if !need_root() || !["ptp4l", "setpriv", "unshare", "ip"].into_iter().all(need_program) {
+        return;
+    }
+    let place = Place::new();
+    // A busy machine may keep the first answers back for too long.
+    let script = format!(
+        "{VETH}
+        chmod 777 .
+        setpriv --reuid 65534 --regid 65534 --clear-groups --inh-caps +net_raw,+net_admin \
+            --ambient-caps +net_raw,+net_admin --bounding-set -sys_time \
+            ptp4l -i a -2 -P -S --transportSpecific 1 --free_running 1 --uds_address $PWD/its -q &
+        umask 077
+        until $tactum tsn time --ptp attach:its --ptp-timeout 1ns 2>&1 | grep 'have not locked'
+        do sleep 0.05; done"
+    );
+    let mut unshare = Command::new("unshare");
+    unshare.args(["-npf", "--kill-child", "timeout", "60", "sh", "-ec", &script]);
+    let said = run(unshare.env("tactum", TACTUM).current_dir(place.path(""))).expect_status(0);
+    assert!(said.stdout.contains("no gPTP neighbour answers on a"), "{}", said.stdout);
 }
 
 #[test]
