@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use tactum_core::{CpuSet, Nanos};
 use tactum_host::machine::Machine;
-use tactum_host::{audit, facts};
+use tactum_host::{audit, facts, tune};
 use tactum_report::terminal;
 use tactum_results::{FORMAT, Host, ResultFile, store};
 use tactum_rt::Placement;
@@ -39,9 +39,10 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     let Arguments { cpu, priority, budget, all, root, json } = arguments;
-    let (machine, cpus) = match root {
-        None => (Machine::live(), flags::choose_cpus(cpu.as_ref(), &flags::discover_cpus()?)?),
-        Some(root) => (copy_at(&root)?, cpus_of_copy(&root, cpu)),
+    let machine = machine_at(root.as_deref())?;
+    let cpus = match root {
+        None => flags::choose_cpus(cpu.as_ref(), &flags::discover_cpus()?)?,
+        Some(_) => cpus_of_copy(&machine, cpu),
     };
     let (name, heading) = (facts::name(&machine), format!("for CPU {cpus} at priority {priority}"));
     let findings = audit::run(&machine, &audit::Target { cpus, priority, budget });
@@ -59,8 +60,9 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     Ok(Outcome::Done)
 }
 
-/// The machine that `--root` names.
-pub fn copy_at(root: &Path) -> Result<Machine, Failure> {
+/// The machine that `--root` names, or else this one.
+pub fn machine_at(root: Option<&Path>) -> Result<Machine, Failure> {
+    let Some(root) = root else { return Ok(Machine::live()) };
     if root.join("proc").is_dir() || root.join("sys").is_dir() {
         return Ok(Machine::at(root));
     }
@@ -68,14 +70,12 @@ pub fn copy_at(root: &Path) -> Result<Machine, Failure> {
     Err(Failure::bad_input(cause, "name the folder that those were copied into"))
 }
 
-fn cpus_of_copy(root: &Path, choice: Option<CpuChoice>) -> CpuSet {
-    let list = |name| -> Option<CpuSet> {
-        std::fs::read_to_string(root.join("sys/devices/system/cpu").join(name)).ok()?.parse().ok()
-    };
-    let last = |name| list(name)?.iter().next_back();
+fn cpus_of_copy(machine: &Machine, choice: Option<CpuChoice>) -> CpuSet {
+    let online = machine.online_cpus().unwrap_or_else(|| CpuSet::one(0));
+    let last = |cpus: &CpuSet| cpus.iter().next_back();
     match choice {
         Some(CpuChoice::These(cpus)) => cpus,
-        Some(CpuChoice::All) => list("online").unwrap_or_else(|| CpuSet::one(0)),
-        None => CpuSet::one(last("isolated").or(last("online")).unwrap_or(0)),
+        Some(CpuChoice::All) => online,
+        None => CpuSet::from_iter(last(&tune::isolated_cpus(machine)).or(last(&online))),
     }
 }

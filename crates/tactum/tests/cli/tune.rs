@@ -38,6 +38,17 @@ fn the_plan_is_printed_and_nothing_is_changed() {
 }
 
 #[test]
+fn the_audit_takes_the_cpus_of_a_copy_from_inside_it() {
+    let place = with_a_copy();
+    let heading = || place.run("audit --root copy").expect_status(0).stdout;
+    assert!(heading().contains("for CPU 3 at"));
+    place.write("copy/proc/list", "1-2");
+    std::os::unix::fs::symlink("/proc/list", place.path("copy/sys/devices/system/cpu/isolated"))
+        .unwrap();
+    assert!(heading().contains("for CPU 2 at"));
+}
+
+#[test]
 fn bad_requests_name_the_cause() {
     let place = with_a_copy();
     for (arguments, status, words) in [

@@ -72,7 +72,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
         console::print(&text)?;
         return done.outcome();
     }
-    let machine = arguments.root.as_deref().map_or(Ok(Machine::live()), audit::copy_at)?;
+    let machine = audit::machine_at(arguments.root.as_deref())?;
     let request = arguments.request(&machine)?;
     let plan = Plan::derive(&machine, &request).map_err(|error| match error {
         PlanError::NoHousekeeping(_) if arguments.cpu.is_some() => {
