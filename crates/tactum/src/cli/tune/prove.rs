@@ -168,8 +168,9 @@ fn conclude(arguments: &Arguments, request: Request, kept: Vec<Group>) -> Result
     }
     let names = kept.iter().map(|group| group.name()).collect::<Vec<_>>().join(",");
     console.line(&format!("Applied until `tactum tune --revert` or a reboot: {names}."));
+    let budget = request.budget.map(|time| format!(" --budget {}ns", time.0)).unwrap_or_default();
     let again = format!(
-        "To apply it at boot: tactum tune --cpu {} --only {names} --unit FILE",
+        "To apply it at boot: tactum tune --cpu {}{budget} --only {names} --unit FILE",
         request.cpus
     );
     console.line(&arguments.write_unit(&Request { groups: kept, ..request })?.unwrap_or(again));
