@@ -92,10 +92,10 @@ fn connect(name: &OsStr) -> io::Result<(UnixDatagram, SocketAddr)> {
 }
 
 /// The arguments, without `--arm` if this is a restart: nobody has looked at the plant since.
-pub fn arm_only_once(mut arguments: Vec<OsString>) -> Vec<OsString> {
-    let is_arm = |argument: &OsString| argument == "--arm";
+pub fn arm_only_once(arguments: Vec<OsString>) -> Vec<OsString> {
+    let unarmed = without_arm(&arguments);
     let marker = env::var_os(ARM_ONCE).filter(|path| !path.is_empty());
-    if let Some(marker) = marker.filter(|_| arguments.iter().any(is_arm))
+    if let Some(marker) = marker.filter(|_| unarmed != arguments)
         && let Err(error) = File::create_new(&marker)
     {
         let cause = match error.kind() {
@@ -107,7 +107,30 @@ pub fn arm_only_once(mut arguments: Vec<OsString>) -> Vec<OsString> {
             "warning: --arm is ignored, because {cause}\n    \
              fix: check the plant, then stop the service and start it"
         );
-        arguments.retain(|argument| !is_arm(argument));
+        return unarmed;
     }
     arguments
+}
+
+/// That of a far end goes too, in either spelling.
+fn without_arm(arguments: &[OsString]) -> Vec<OsString> {
+    let mut kept: Vec<OsString> = Vec::new();
+    for argument in arguments {
+        if argument == "--arm" {
+            kept.pop_if(|before| before == "--far-flag");
+        } else if argument != "--far-flag=--arm" {
+            kept.push(argument.clone());
+        }
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_restart_arms_no_far_end_either() {
+        let words = |line: &str| Vec::from_iter(line.split(' ').map(Into::into));
+        let given = words("mn --arm --far-flag --arm --far-flag --wait=spin --far-flag=--arm -v");
+        assert_eq!(super::without_arm(&given), words("mn --far-flag --wait=spin -v"));
+    }
 }
