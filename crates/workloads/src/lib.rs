@@ -24,6 +24,6 @@ pub use epics_device::epics_device;
 pub use job::{Board, End, Job, Probe, ThreadOptions};
 pub use measurement::{Measurement, Progress};
 pub use rig::{Rig, RigOptions};
-pub use showcase::{Audience, Exhibit, Showcase};
+pub use showcase::{Exhibit, Showcase};
 pub use timer::TimerJob;
 pub use work::StandIn;

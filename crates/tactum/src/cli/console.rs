@@ -3,6 +3,7 @@
 mod spool;
 
 use std::io::{self, ErrorKind, IsTerminal};
+use std::os::fd::AsFd;
 
 use tactum_core::units::{counted, grouped};
 use tactum_core::{Nanos, text};
@@ -62,20 +63,11 @@ const FIRST_LINE: Nanos = Nanos::from_secs(1);
 
 impl Console {
     pub fn new(json: bool) -> Self {
-        let (stream, terminal, size) = if json {
-            (
-                Stream::Error,
-                io::stderr().is_terminal(),
-                terminal_size::terminal_size_of(io::stderr()),
-            )
-        } else {
-            (
-                Stream::Output,
-                io::stdout().is_terminal(),
-                terminal_size::terminal_size_of(io::stdout()),
-            )
-        };
-        let live = terminal && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        let (output, errors) = (io::stdout(), io::stderr());
+        let (stream, file) =
+            if json { (Stream::Error, errors.as_fd()) } else { (Stream::Output, output.as_fd()) };
+        let size = terminal_size::terminal_size_of(file);
+        let live = file.is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
         let colour = live && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty());
         let style = Style { colour, width: size.map_or(100, |(width, _)| width.0.into()) };
         let height = size.map_or(24, |(_, height)| height.0.into());
@@ -96,6 +88,19 @@ impl Console {
 
     pub fn line(&mut self, line: &str) {
         self.show(&format!("{}\n", text::printable(line)));
+    }
+
+    /// As much of the table as the terminal has room for, above the progress line.
+    fn redraw(&mut self, table: &[String], line: &String) {
+        let room = self.height.saturating_sub(3);
+        let hidden = table.len().saturating_sub(room);
+        let more = (hidden > 0).then(|| format!("… and {hidden} more"));
+        let fit = |line: &String| -> String {
+            text::printable(line).chars().take(self.style.width.saturating_sub(1)).collect()
+        };
+        let lines: Vec<_> = table.iter().take(room).chain(&more).chain([line]).map(fit).collect();
+        self.show(&lines.join("\n"));
+        self.progress_lines = lines.len();
     }
 
     fn label(&self, step: &Step) -> String {
@@ -126,9 +131,9 @@ fn tally(cycles: u64, missed: u64, worst: Option<Nanos>) -> String {
 impl Observer for Console {
     fn progress(&mut self, step: &Step, progress: &Progress) {
         let Progress { elapsed, cycles, missed, worst_lateness, notes, board, .. } = progress;
-        self.service.attend(&progress.steps, || {
-            [&[tally(*cycles, *missed, *worst_lateness)], &notes[..]].concat().join("; ")
-        });
+        let figures =
+            || [&[tally(*cycles, *missed, *worst_lateness)], &notes[..]].concat().join("; ");
+        self.service.attend(&progress.steps, figures);
         board.news.iter().for_each(|line| self.line(line));
         if spool::is_stalled() {
             return;
@@ -138,24 +143,11 @@ impl Observer for Console {
         }
         let seconds = Nanos::from_secs(elapsed.as_secs_f64() as i64);
         let time = if seconds == Nanos::ZERO { "0 s".into() } else { seconds.to_string() };
-        let figures: Vec<_> = [tally(*cycles, *missed, *worst_lateness)]
-            .into_iter()
-            .chain(notes.iter().cloned())
-            .collect();
         let planned = Some(step.duration).filter(|duration| *duration < Nanos::MAX);
         let of = planned.map(|duration| format!(" of {duration}")).unwrap_or_default();
-        let line = format!("{} {time}{of}: {}", self.label(step), figures.join("; "));
+        let line = format!("{} {time}{of}: {}", self.label(step), figures());
         if self.live {
-            let room = self.height.saturating_sub(3);
-            let hidden = board.table.len().saturating_sub(room);
-            let more = (hidden > 0).then(|| format!("… and {hidden} more"));
-            let fit = |line: &String| -> String {
-                text::printable(line).chars().take(self.style.width.saturating_sub(1)).collect()
-            };
-            let lines: Vec<_> =
-                board.table.iter().take(room).chain(&more).chain([&line]).map(fit).collect();
-            self.show(&lines.join("\n"));
-            self.progress_lines = lines.len();
+            self.redraw(&board.table, &line);
         } else {
             // A log of a run of days stays readable.
             self.next_line =

@@ -1,11 +1,11 @@
 //! `tactum import`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use tactum_core::Nanos;
-use tactum_results::Workload;
 use tactum_results::import::{self, Options, Unit};
+use tactum_results::{Run, Workload};
 
 use super::console::Console;
 use super::failure::{Failure, Outcome};
@@ -39,23 +39,27 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
     let Arguments { file, unit, cycle, load, host, budget, output } = arguments;
     let mut result = import::import(&file, &Options { unit, cycle, load, host })?;
-    for run in &mut result.runs {
-        let Some(budget) = budget else { break };
-        let judged: Vec<_> = match run.workload {
-            Workload::Tsn => run.real_time_round_trips().collect(),
-            _ => run.main_series().map(|(name, _)| name.to_owned()).into_iter().collect(),
-        };
-        if judged.is_empty() && run.workload == Workload::Tsn {
-            return Err(Failure::bad_input(
-                format!("{} has no round trip of a real-time class to judge", file.display()),
-                "import the reference's log or histogram, or leave out --budget",
-            ));
-        }
-        for series in judged {
-            run.settings.insert("budget_ns".into(), budget.0.into());
-            run.require_at_most(&series, budget);
-        }
+    if let Some(budget) = budget {
+        result.runs.iter_mut().try_for_each(|run| judge(run, budget, &file))?;
     }
     result.conclude();
     output.deliver(&result, &output.folder()?, &mut Console::new(output.json))
+}
+
+fn judge(run: &mut Run, budget: Nanos, file: &Path) -> Result<(), Failure> {
+    let judged: Vec<_> = match run.workload {
+        Workload::Tsn => run.real_time_round_trips().collect(),
+        _ => run.main_series().map(|(name, _)| name.to_owned()).into_iter().collect(),
+    };
+    if judged.is_empty() && run.workload == Workload::Tsn {
+        return Err(Failure::bad_input(
+            format!("{} has no round trip of a real-time class to judge", file.display()),
+            "import the reference's log or histogram, or leave out --budget",
+        ));
+    }
+    for series in judged {
+        run.settings.insert("budget_ns".into(), budget.0.into());
+        run.require_at_most(&series, budget);
+    }
+    Ok(())
 }

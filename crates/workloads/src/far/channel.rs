@@ -6,12 +6,13 @@ use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use tactum_core::CpuSet;
+use tactum_core::sync::lock;
 use tactum_sys::{process, sched};
 
 /// Sets our lines apart from whatever a shell's start-up files print. Every version must greet
@@ -93,7 +94,7 @@ impl Channel {
     }
 
     pub fn keep_to(&self, cpus: &CpuSet) {
-        self.shared.cpus.lock().unwrap_or_else(PoisonError::into_inner).clone_from(cpus);
+        lock(&self.shared.cpus).clone_from(cpus);
     }
 
     /// Waits until all has been written, but not for ever.
@@ -119,7 +120,7 @@ pub(super) fn spawn(
 impl Shared {
     /// The measured CPUs are known only after the threads have started.
     fn move_thread(&self, current: &mut CpuSet) {
-        let wanted = self.cpus.lock().unwrap_or_else(PoisonError::into_inner);
+        let wanted = lock(&self.cpus);
         if *wanted != *current {
             let _ = sched::set_affinity(&wanted);
             current.clone_from(&wanted);

@@ -5,10 +5,11 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStderr, Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use tactum_core::sync::lock;
 use tactum_core::{CpuSet, Nanos, text};
 use tactum_sys::signal::Interrupt;
 use tactum_sys::{process, sched};
@@ -206,7 +207,7 @@ impl Link {
 
     /// Forgets what a login or a set-up that succeeded has said.
     pub fn forget_words(&self) {
-        self.said.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        lock(&self.said).clear();
     }
 
     pub fn keep_to(&self, cpus: &CpuSet) {
@@ -218,7 +219,7 @@ impl Link {
     }
 
     fn said(&self) -> String {
-        let said = self.said.lock().unwrap_or_else(PoisonError::into_inner);
+        let said = lock(&self.said);
         Vec::from_iter(said.iter().map(String::as_str)).join("\n")
     }
 
@@ -258,7 +259,7 @@ fn keep_last_lines(errors: ChildStderr, kept: &Mutex<VecDeque<String>>) {
     let (mut errors, mut line) = (BufReader::new(errors), Vec::new());
     while errors.by_ref().take(500).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
         let words = String::from_utf8_lossy(&std::mem::take(&mut line)).trim().to_owned();
-        let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(kept);
         kept.extend((!words.is_empty()).then_some(words));
         if kept.len() > KEPT_LINES {
             kept.pop_front();

@@ -21,13 +21,13 @@ use joined::{Joined, Shared};
 const BETWEEN_UPDATES: Duration = Duration::from_millis(190);
 
 /// Is handed a new [`Live`] whenever the set of points changes.
-pub type Audience<'a> = &'a dyn Fn(Arc<dyn Live>);
+type ShowLive<'a> = &'a dyn Fn(Arc<dyn Live>);
 /// Is handed the runs so far at every update, each with the name of its thread.
-pub type Auditor<'a> = &'a dyn Fn(Vec<(String, Run)>);
+type ShowRuns<'a> = &'a dyn Fn(Vec<(String, Run)>);
 
 pub struct Showcase<'a> {
-    audience: Audience<'a>,
-    auditor: Auditor<'a>,
+    show_live: ShowLive<'a>,
+    show_runs: ShowRuns<'a>,
     /// Of the whole command. A probe's takes its place.
     own: Option<Arc<dyn Live>>,
     shown: Option<Arc<Joined>>,
@@ -40,10 +40,14 @@ pub struct Showcase<'a> {
 }
 
 impl<'a> Showcase<'a> {
-    pub fn new(audience: Audience<'a>, auditor: Auditor<'a>, own: Option<Arc<dyn Live>>) -> Self {
+    pub fn new(
+        show_live: ShowLive<'a>,
+        show_runs: ShowRuns<'a>,
+        own: Option<Arc<dyn Live>>,
+    ) -> Self {
         Self {
-            audience,
-            auditor,
+            show_live,
+            show_runs,
             own,
             shown: None,
             shared: Arc::default(),
@@ -91,7 +95,7 @@ impl<'a> Showcase<'a> {
         }
         self.exhibit.invalidate();
         self.figures.show(&runs, &mut self.exhibit);
-        (self.auditor)(figures::thread_names(&runs).into_iter().zip(runs).collect());
+        (self.show_runs)(figures::thread_names(&runs).into_iter().zip(runs).collect());
         let mut own = self.own.clone();
         for probe in measurement.probes() {
             probe.exhibit(&mut self.exhibit);
@@ -106,7 +110,7 @@ impl<'a> Showcase<'a> {
                 let joined = Arc::new(Joined::new(own, &self.exhibit, Arc::clone(&self.shared)));
                 joined.update(&self.exhibit, cycle);
                 self.shown = Some(Arc::clone(&joined));
-                (self.audience)(joined);
+                (self.show_live)(joined);
             }
         }
     }

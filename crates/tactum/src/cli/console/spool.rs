@@ -9,6 +9,7 @@ use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use tactum_core::CpuSet;
+use tactum_core::sync::lock;
 use tactum_core::units::counted;
 use tactum_sys::signal::Interrupt;
 use tactum_sys::{memory, sched};
@@ -125,7 +126,7 @@ impl Queue {
 
 impl Spool {
     fn lock(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.queue)
     }
 
     fn pause<'a>(&self, queue: MutexGuard<'a, Queue>) -> MutexGuard<'a, Queue> {

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use tactum_corba::ior::Address;
+use tactum_results::Limitation;
 use tactum_workloads::Job;
 use tactum_workloads::far::{Agent, FarError, Order, Ready};
 
@@ -44,10 +45,9 @@ pub fn main(arguments: &[OsString]) -> ExitCode {
         }
     };
     let Measure { flags, cpus, threads, memory, notes, .. } = measure;
-    let (host, own_cpus) = (survey(&threads), threads.cpus.to_string());
+    let ready = Ready { host: survey(&threads), cpus: threads.cpus.to_string(), notes, ..ready };
     let rig = flags.rig(cpus, threads, memory);
-    let (name, cpus) = (rig.host_name.clone(), own_cpus);
-    agent.serve(&rig, job.as_mut(), Ready { name, host, cpus, notes, ..ready });
+    agent.serve(&rig, job.as_mut(), Ready { name: rig.host_name.clone(), ..ready });
     ExitCode::SUCCESS
 }
 
@@ -86,10 +86,7 @@ fn bad_flag(error: clap::Error) -> Failure {
 }
 
 fn refusal(failure: Failure) -> FarError {
-    let (is_bad_input, message) = match failure {
-        Failure::BadInput(message) => (true, message),
-        Failure::MachineCannot(message) => (false, message),
-    };
-    let (cause, fix) = message.rsplit_once("\nfix: ").unwrap_or((&message, "correct it there"));
-    FarError { is_bad_input, cause: cause.into(), fix: fix.into() }
+    let is_bad_input = matches!(failure, Failure::BadInput(_));
+    let Limitation { cause, fix } = failure.into_limitation();
+    FarError { is_bad_input, cause, fix }
 }

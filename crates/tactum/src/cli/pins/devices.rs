@@ -41,7 +41,10 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
 }
 
 fn as_json(device: &Device) -> Value {
-    let point = |Point { name, alias, uses, holder, detail }: &Point| json!({ "name": name, "alias": alias, "uses": uses, "holder": holder, "detail": detail });
+    let point = |point: &Point| {
+        let Point { name, alias, uses, holder, detail } = point;
+        json!({ "name": name, "alias": alias, "uses": uses, "holder": holder, "detail": detail })
+    };
     json!({
         "kind": device.kind,
         "name": device.name,
