@@ -119,10 +119,8 @@ impl Device {
     /// not matter.
     pub fn select(&self, name: &str) -> Result<Vec<&Entry>, Refused> {
         let name = name.trim();
-        let named =
-            |known: &str, wanted: &str| !known.is_empty() && known.eq_ignore_ascii_case(wanted);
         let parts = name.rsplit_once(['/', '.']);
-        let address = Address::parse(name);
+        let address = self.address_in(name);
         let is_meant = |entry: &&Entry| {
             let is_count = entry.address.sub == 0 && !entry.name.is_empty();
             match (address, parts) {
@@ -149,6 +147,16 @@ impl Device {
         }
     }
 
+    /// The address that `name` spells. `ADC1` spells none in a device that has that name and
+    /// lacks that index.
+    pub fn address_in(&self, name: &str) -> Option<Address> {
+        let first = name.trim().split(['/', '.']).next()?;
+        let has_name = |entry: &Entry| named(&entry.object, first) || named(&entry.name, first);
+        Address::parse(name).filter(|address| {
+            !self.object(address.index).is_empty() || !self.entries.iter().any(has_name)
+        })
+    }
+
     fn suggestion(&self, name: &str, address: Option<Address>) -> String {
         if let Some([.., last]) = address.map(|address| self.object(address.index)) {
             return format!(
@@ -169,4 +177,8 @@ impl Device {
             "give a name from its device file, or an address such as `0x6000/1` or `0x2100/0x1E`",
         )
     }
+}
+
+fn named(known: &str, wanted: &str) -> bool {
+    !known.is_empty() && known.eq_ignore_ascii_case(wanted)
 }

@@ -1,5 +1,5 @@
 use proptest::prelude::*;
-use tactum_powerlink::dictionary::{Address, DataType, Device, Dictionary};
+use tactum_powerlink::dictionary::{Access, Address, DataType, Device, Dictionary, Entry};
 use tactum_powerlink::wire::AbortCode;
 
 fn generic() -> Dictionary {
@@ -69,6 +69,18 @@ fn entries_are_found_by_address_or_name() {
     assert_eq!(device.select("DigitalInput").unwrap().len(), 6);
     assert!(device.find("AsyncMUT_U16").unwrap_err().fix.contains("`AsyncMTU_U16`"));
     assert!(device.find("Threshold_U32").unwrap_err().cause.contains("several"));
+}
+
+#[test]
+fn a_name_that_reads_as_hexadecimal_is_still_a_name() {
+    let (mut device, address) = (Device::default(), Address::new(0x2000, 0));
+    device.insert(Entry::new(address, "DAC1", DataType::U16, Access::ReadWrite));
+    for name in ["DAC1", "dac1/0"] {
+        assert_eq!(device.find(name).map(|entry| entry.address), Ok(address), "{name}");
+    }
+    assert_eq!(device.address_in("DAC1/9"), None);
+    assert_eq!(device.address_in("0xDAC1"), Some(Address::new(0xDAC1, 0)));
+    assert_eq!(device.address_in("DAC2"), Some(Address::new(0xDAC2, 0)));
 }
 
 #[test]

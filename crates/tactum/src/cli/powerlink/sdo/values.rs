@@ -72,7 +72,7 @@ fn select(device: Option<Device>, object: &str, only_one: bool) -> Result<Vec<En
     let found =
         if only_one { device.find(object).map(|one| vec![one]) } else { device.select(object) };
     let is_unknown = |address: &Address| device.entry(*address).is_err();
-    match (found, Address::parse(object).filter(is_unknown)) {
+    match (found, device.address_in(object).filter(is_unknown)) {
         (Ok(entries), _) => Ok(entries.into_iter().cloned().collect()),
         (_, Some(address)) => {
             Ok(vec![Entry::new(address, "", DataType::Domain, Access::ReadWrite)])
