@@ -182,6 +182,22 @@ fn bad_input_and_a_missing_interface_start_nothing() {
 }
 
 #[test]
+fn classes_that_differ_only_in_their_interface_cannot_share_one() {
+    let place = Place::new();
+    for name in ["a", "b"] {
+        let keys =
+            format!("GenericL2Enabled: 1\nGenericL2Name: {name}\nGenericL2Interface: {name}");
+        place.write(&format!("{name}.yaml"), keys);
+    }
+    for arguments in ["mirror -c a.yaml b.yaml -i absent0", "pair a.yaml --with b.yaml"] {
+        let refused = place.run(&format!("tsn {arguments} --cycles 10 --out out"));
+        if need(refused.status != Some(3), &format!("the virtual wire: {}", refused.stderr)) {
+            assert!(refused.expect_status(2).stderr.contains("on one interface, a and b send"));
+        }
+    }
+}
+
+#[test]
 fn a_workload_is_set_up_run_and_torn_down() {
     if !need_program("cc") {
         return;

@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 
 use tactum_config::Diagnostics;
-use tactum_core::Nanos;
 use tactum_core::units::counted;
+use tactum_core::{Nanos, Refused};
 
 use super::{Class, Kind, Origin, Scenario, ScenarioFile, Security};
 
@@ -136,11 +136,7 @@ pub fn distinct(file: &ScenarioFile, found: &mut Diagnostics) {
     for (index, (class, origin)) in file.classes().enumerate() {
         for (earlier, earlier_origin) in file.classes().take(index) {
             let (key, clash, fix) = if look_alike(class, earlier) {
-                match (class.kind.is_udp(), class.is_tagged()) {
-                    (true, _) => ("Port", "listen on the same UDP port", "give each its own port"),
-                    (_, true) => ("Vid", "send frames that look alike", "give each its own VID"),
-                    _ => ("Enabled", "send frames that look alike", "enable only one"),
-                }
+                likeness(class)
             } else if class.name == earlier.name {
                 ("Name", "have the same name", "change `GenericL2Name`")
             } else {
@@ -149,6 +145,30 @@ pub fn distinct(file: &ScenarioFile, found: &mut Diagnostics) {
             let cause = format!("{} and {} {clash}", earlier.name, class.name);
             found.push(origin.place(key).error(cause, fix).against(earlier_origin.place(key)));
         }
+    }
+}
+
+impl Scenario {
+    /// For a scenario that was moved to one interface: its classes may have differed in that alone.
+    pub fn check_distinct(&self) -> Result<(), Refused> {
+        for (index, class) in self.classes.iter().enumerate() {
+            if let Some(earlier) = self.classes[..index].iter().find(|it| look_alike(class, it)) {
+                let (_, clash, fix) = likeness(class);
+                let cause =
+                    format!("on one interface, {} and {} {clash}", earlier.name, class.name);
+                return Err(Refused::new(cause, fix));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The key at fault, the cause and the fix, where another class looks like this one.
+fn likeness(class: &Class) -> (&'static str, &'static str, &'static str) {
+    match (class.kind.is_udp(), class.is_tagged()) {
+        (true, _) => ("Port", "listen on the same UDP port", "give each its own port"),
+        (_, true) => ("Vid", "send frames that look alike", "give each its own VID"),
+        _ => ("Enabled", "send frames that look alike", "enable only one"),
     }
 }
 

@@ -80,6 +80,9 @@ fn check(arguments: Arguments) -> Result<(Measure, TsnJob, TrafficFlags), Failur
     let job = pair
         .job(&measure)
         .map_err(|Limitation { cause, fix }| Failure::machine_cannot(cause, fix))?;
+    for side in &job.sides {
+        side.scenario.check_distinct().map_err(|error| Failure::BadInput(error.to_string()))?;
+    }
     measure.notes.push("Adapted to the virtual wire:".into());
     measure.notes.extend(job.adapted.iter().map(|change| format!("  {change}")));
     let found = mirror.map(|mirror| mismatches(&reference, &mirror)).unwrap_or_default();

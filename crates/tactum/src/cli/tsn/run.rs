@@ -131,6 +131,7 @@ impl EndArguments {
         self.traffic.apply(&mut scenario, measure.flags.run.cycle);
         if let Some(name) = &self.interface {
             scenario.classes.iter_mut().for_each(|class| class.interface.clone_from(name));
+            scenario.check_distinct().map_err(|error| Failure::BadInput(error.to_string()))?;
         }
         let length = measure.length_or_open(scenario.cycle)?;
         if measure.threads.cpus.len() > 1 {
