@@ -100,7 +100,7 @@ impl Stream {
             stall: stall(scenario),
             home,
             address: link.address,
-            priority: class.socket_priority.try_into().unwrap_or(u8::MAX),
+            priority: class.socket_priority,
             launch: class.launch_time.then(|| Launch {
                 offset: class.launch_offset,
                 spacing: link.speed.time_of(class.frame_length as u64),

@@ -28,7 +28,7 @@ pub struct Class {
     pub burst_period: Nanos,
     pub rx_queue: u32,
     pub tx_queue: u32,
-    pub socket_priority: u32,
+    pub socket_priority: u8,
     pub threads: Threads,
     pub ignore_rx_errors: bool,
     pub xdp: Xdp,

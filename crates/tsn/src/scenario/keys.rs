@@ -75,7 +75,7 @@ pub fn class<'a>(class: &'a mut Class, enabled: &'a mut bool) -> Keys<'a> {
         ("FrameLength", integer(&mut class.frame_length, 1..=Class::MAX_FRAME_LENGTH)),
         ("RxQueue", integer(&mut class.rx_queue, 0..=65_535)),
         ("TxQueue", integer(&mut class.tx_queue, 0..=65_535)),
-        ("SocketPriority", integer(&mut class.socket_priority, 0..=u32::MAX >> 1)),
+        ("SocketPriority", integer(&mut class.socket_priority, 0..=u8::MAX)),
         ("TxThreadPriority", priority(&mut threads.tx.priority)),
         ("RxThreadPriority", priority(&mut threads.rx.priority)),
         ("TxThreadCpu", cpu(&mut threads.tx.cpu)),

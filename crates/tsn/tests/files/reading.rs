@@ -83,6 +83,7 @@ fn all_errors_come_at_once_with_line_and_fix() {
 #[test]
 fn what_the_standards_reserve_is_refused() {
     assert_mentions(refusal("RtcVid: 4095\n"), &["from 0 to 4094"]);
+    assert_mentions(refusal("RtcSocketPriority: 256\n"), &["from 0 to 255"]);
     let jumbo =
         "GenericL2Enabled: 1\nGenericL2ProtocolType: EtherCAT\nGenericL2FrameLength: 2100\n";
     assert_mentions(refusal(jumbo), &["no EtherCAT frame", "36 to 1514"]);
