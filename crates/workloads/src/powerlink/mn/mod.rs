@@ -17,6 +17,7 @@ use tactum_results::{Limitation, Run};
 use tactum_rt::Timing;
 use tactum_sys::clock::Clock;
 
+pub(super) use figures::state_name;
 pub use handle::{MnHandle, MnReport, Request};
 pub(super) use probe::MnProbe;
 pub use task::{MnOptions, MnTask, Program};

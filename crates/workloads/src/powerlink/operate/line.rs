@@ -13,9 +13,9 @@ use tactum_net::Interface;
 use tactum_powerlink::mn::{Event, EventKind, NodeStatus, RequestError};
 use tactum_powerlink::network::Network;
 use tactum_powerlink::wire::{Address, NmtCommand, NmtState, NodeId};
-use tactum_results::Node;
 
 use super::messages::{Described, Incident, LineStatus, NodeLine, Query, Reading, Sighting};
+use crate::powerlink::mn::state_name;
 use crate::powerlink::{AskError, MnHandle, Request};
 
 const INCIDENTS: usize = 20;
@@ -69,13 +69,8 @@ impl Line {
         let is_input = |id: &SignalId| self.image.spec(*id).direction == Direction::Input;
         let inputs = self.image.signals().map(|(id, _)| id).filter(is_input);
         let incident = |Event { at, node, kind }| {
-            use EventKind::{AddressConflict, ErrorEntry, Failed, LinkDown, SecondMn};
             let at_ns = (at - report.origin?).0;
-            matches!(
-                kind,
-                ErrorEntry(_) | Failed { .. } | AddressConflict { .. } | SecondMn(_) | LinkDown
-            )
-            .then(|| Incident { at_ns, node: node.0, text: kind.to_string() })
+            is_error(kind).then(|| Incident { at_ns, node: node.0, text: kind.to_string() })
         };
         let mut errors: Vec<_> = self.mn.events(&mut 0).into_iter().filter_map(incident).collect();
         errors.drain(..errors.len().saturating_sub(INCIDENTS));
@@ -98,10 +93,7 @@ impl Line {
         NodeLine {
             id: node.id.0,
             name: self.network.node(node.id).map(|node| node.name.clone()).unwrap_or_default(),
-            state: match node.state {
-                NmtState::Off => Node::SILENT.into(),
-                state => state.to_string(),
-            },
+            state: state_name(node.state),
             waiting_for: node.waiting.to_string(),
             held: node.held,
             error_register: node.error_register,
@@ -191,11 +183,52 @@ impl Line {
     }
 }
 
+/// Single losses and overruns are only counted: they would crowd out the rest.
+const fn is_error(kind: EventKind) -> bool {
+    match kind {
+        EventKind::ErrorEntry(_)
+        | EventKind::Failed { .. }
+        | EventKind::Refused { .. }
+        | EventKind::Starved { .. }
+        | EventKind::SourceInvalid(_)
+        | EventKind::Overdue
+        | EventKind::TooManyOverruns
+        | EventKind::AddressConflict { .. }
+        | EventKind::SecondMn(_)
+        | EventKind::LinkDown => true,
+        EventKind::State { .. }
+        | EventKind::Found { .. }
+        | EventKind::Configured { .. }
+        | EventKind::Chained { .. }
+        | EventKind::PresLost
+        | EventKind::Overrun
+        | EventKind::Rejoined
+        | EventKind::NmtRequest { .. }
+        | EventKind::Armed(_) => false,
+    }
+}
+
 fn words(error: AskError) -> String {
     match error {
         AskError::Refused(RequestError::NotArmed) => {
             "outputs stay safe while the network is not armed\nfix: start it with --arm".into()
         }
         other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tactum_core::Nanos;
+
+    use super::*;
+
+    #[test]
+    fn what_holds_or_resets_a_node_is_listed_as_an_error() {
+        let starved = EventKind::Starved { gap: Nanos(2), limit: Nanos(1) };
+        for kind in [starved, EventKind::SourceInvalid(NodeId(1)), EventKind::TooManyOverruns] {
+            assert!(is_error(kind), "{kind}");
+        }
+        assert!(!is_error(EventKind::PresLost));
     }
 }
