@@ -166,6 +166,9 @@ fn what_cannot_run_is_refused_with_the_fix() {
     place.write("foreign", "some other file\n");
     place.write("newer", "tactum powerlink parameters 2\n");
     place.write("unfit", "tactum powerlink parameters 1\n1 0x1000/0 00000000\n");
+    let object = r#"<Object index="1000" name="Type" objectType="7" dataType="0007"/>"#;
+    let body = format!(r#"<ObjectList>{object}</ObjectList><deviceCommissioning nodeID="240"/>"#);
+    place.write("mn.xdc", format!("<ISO15745ProfileContainer>{body}</ISO15745ProfileContainer>"));
     for (arguments, status, words) in [
         ("network --nodes 40 --chained --cycle 250us", 2, "use a cycle of 3"),
         ("network --cycle 1500ns", 2, "whole microseconds"),
@@ -176,6 +179,7 @@ fn what_cannot_run_is_refused_with_the_fix() {
         ("cn -i absent0 --nodes 1-3,2", 2, "node 2 is named twice"),
         ("cn -i absent0 --nodes 3-1", 2, "write 1-3"),
         ("cn -i absent0 --nodes 2 --config line.yaml", 2, "choose from 1, 7"),
+        ("cn -i absent0 --xdd mn.xdc", 2, "made for node 240"),
         ("cn -i absent0 --store foreign", 2, "foreign:1: does not begin with"),
         ("cn -i absent0 --store newer", 2, "version 2"),
         ("cn -i absent0 --store unfit", 2, "node 1 does not take"),

@@ -117,6 +117,11 @@ fn nodes(
             None => Device::generic(GENERIC_BYTES, GENERIC_BYTES),
         });
         let ids = arguments.nodes.clone().unwrap_or([NodeId(device.node_id.unwrap_or(1))].into());
+        if let Some(id) = ids.iter().find(|id| !id.is_cn()) {
+            let cause =
+                format!("the device file is made for node {id}, which is no controlled node");
+            return Err(Failure::bad_input(cause, "give --nodes an id from 1 to 239"));
+        }
         let node = |id| stand_in(&Node { device: Some(Arc::clone(&device)), ..Node::new(id) });
         return Ok(ids.into_iter().map(node).collect());
     };
