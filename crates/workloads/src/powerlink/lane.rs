@@ -10,8 +10,9 @@ use tactum_powerlink::mn::RequestError;
 use tactum_powerlink::sdo::Failure;
 use tactum_powerlink::wire::{Address, NodeId};
 
-/// As [`Settings::new`](tactum_powerlink::mn::Settings::new) has it.
-const LONGEST_VALUE: usize = 65_536;
+/// The capacity of [`Settings::new`](tactum_powerlink::mn::Settings::new), and the four bytes that
+/// its client has room for besides.
+const LONGEST_VALUE: usize = 65_536 + 4;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -49,7 +50,11 @@ impl Transfer {
     /// Takes the client's outcome, and says whether there was one.
     pub fn ends_with(&mut self, outcome: Option<Result<&[u8], Failure>>) -> bool {
         let Some(outcome) = outcome else { return false };
-        self.outcome = outcome.map(|value| self.data.extend(value)).map_err(AskError::from);
+        // The response to a write may carry data too, for which there is no room.
+        if let (Ok(value), false) = (outcome, self.writes) {
+            self.data.extend(value);
+        }
+        self.outcome = outcome.map(drop).map_err(AskError::from);
         true
     }
 }
@@ -100,5 +105,21 @@ impl Lane<Transfer, Transfer> {
     pub fn transfer(&mut self, transfer: Transfer) -> Result<Vec<u8>, AskError> {
         let Transfer { data, outcome, .. } = self.call(transfer)?;
         outcome.map(|()| data)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_response_makes_the_cycle_allocate() {
+        let read = Transfer::read(NodeId::MN, NodeId(1), Address::CYCLE);
+        let write = Transfer::write(NodeId::MN, NodeId(1), Address::CYCLE, &[0; 4]);
+        for mut transfer in [read, write] {
+            let room = transfer.data.capacity();
+            assert!(transfer.ends_with(Some(Ok(&vec![0; 65_540]))));
+            assert_eq!(transfer.data.capacity(), room);
+        }
     }
 }
