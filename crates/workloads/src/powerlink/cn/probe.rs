@@ -112,6 +112,7 @@ impl Probe for CnProbe {
             ("operational", operational(&report.nodes) as u64),
             ("pres_sent", sum(|counters| counters.pres)),
             ("soc_lost", sum(|counters| counters.lost_soc)),
+            ("soa_lost", sum(|counters| counters.lost_soa)),
             ("preq_lost", sum(|counters| counters.lost_preq)),
             ("invalid_data", sum(|counters| counters.invalid_data)),
             ("stale_data", sum(|counters| counters.stale_data)),
