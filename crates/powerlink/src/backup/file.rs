@@ -58,10 +58,9 @@ fn parameter(entry: &Entry, found: &mut Diagnostics) -> Result<Parameter, Diagno
     let (kind, value) = (fields.require("type")?, fields.require("value")?);
     let data_type = DataType::from_name(kind.text()?)
         .ok_or_else(|| kind.mismatch("a data type", "write one such as `u16` or `string`"))?;
-    let data = data_type.encode(value.text()?).map_err(|error| {
-        let (cause, fix) = error.split_once("\nfix: ").unwrap_or((&error, "correct it"));
-        value.place.error(cause, fix)
-    })?;
+    let data = data_type
+        .encode(value.text()?)
+        .map_err(|error| value.place.error(error.cause, error.fix))?;
     let name = fields.get("name").map(Node::text).transpose()?.unwrap_or_default().into();
     Ok(Parameter { address, name, data_type, data })
 }

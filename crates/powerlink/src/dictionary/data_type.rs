@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 
 use tactum_core::ethernet::MacAddress;
 use tactum_core::signal::{ScalarType, Value};
-use tactum_core::text;
+use tactum_core::{Refused, text};
 
 use crate::pdo::bits;
 
@@ -103,8 +103,8 @@ impl DataType {
     }
 
     /// The bytes of a value as people and device files write it. Hexadecimal gives a number's
-    /// bits, so `0xFF` is an i8 of -1. The error reads "cause\nfix: …".
-    pub fn encode(self, written: &str) -> Result<Vec<u8>, String> {
+    /// bits, so `0xFF` is an i8 of -1.
+    pub fn encode(self, written: &str) -> Result<Vec<u8>, Refused> {
         let word = written.trim();
         let digits = word.strip_prefix("0x").or(word.strip_prefix("0X"));
         let bytes = match self {
@@ -124,7 +124,10 @@ impl DataType {
         };
         bytes.ok_or_else(|| {
             let (word, spelling) = (text::excerpt(word), self.spelling());
-            format!("`{word}` is not a value of type {self}\nfix: write {spelling}")
+            Refused::new(
+                format!("`{word}` is not a value of type {self}"),
+                format!("write {spelling}"),
+            )
         })
     }
 
@@ -171,7 +174,7 @@ impl DataType {
                 format!("{:#X}", bits::read(bytes, 0, bytes.len() * 8))
             }
             _ => self.number(bytes).map_or_else(
-                || format!("0x{}", tactum_core::text::hex(bytes).to_uppercase()),
+                || format!("0x{}", text::hex(bytes).to_uppercase()),
                 |number| number.to_string(),
             ),
         }

@@ -3,16 +3,13 @@
 use std::sync::Arc;
 
 use tactum_config::{Diagnostic, Diagnostics, Place};
-use tactum_core::{Nanos, text};
+use tactum_core::{Nanos, Refused, text};
 
 use super::layout::{ChannelSetting, configured_number};
 use crate::dictionary::{Address, DataType, Device, Dictionary, Entry, Write};
 use crate::network::{Draft, Network, Node, Schedule};
 use crate::pdo::{Flow, MAX_PAYLOAD, Mapping};
 use crate::wire::{AbortCode, NodeId};
-
-/// Cause and fix.
-pub type Problem = (String, String);
 
 /// Gives each node of a CDC's network the device file that takes its configuration. A file made
 /// for the node's id or with its identity comes first. If none fits, the problems are those of the
@@ -34,8 +31,9 @@ pub fn match_devices(
             ((rank, problems.len()), name, device, problems)
         });
         let Some((_, name, device, problems)) = tried.min_by_key(|(rank, ..)| *rank) else { break };
-        let error =
-            |(cause, fix)| place.error(format!("node {}, as {name}: {cause}", node.id), fix);
+        let error = |Refused { cause, fix }| {
+            place.error(format!("node {}, as {name}: {cause}", node.id), fix)
+        };
         found.extend(problems.into_iter().map::<Diagnostic, _>(error));
         network.nodes[at].device = Some(device.clone());
     }
@@ -59,11 +57,11 @@ pub fn check_device(device: &Device, place: &Place) -> Diagnostics {
         problems.extend(refusal.and_then(|code| write_problem(entry, write, code)));
     }
     let mut found = Diagnostics::default();
-    found.extend(problems.into_iter().map(|(cause, fix)| place.error(cause, fix)));
+    found.extend(problems.into_iter().map(|Refused { cause, fix }| place.error(cause, fix)));
     found
 }
 
-fn identity_problems(node: &Node, device: &Device) -> Vec<Problem> {
+fn identity_problems(node: &Node, device: &Device) -> Vec<Refused> {
     let expected = [
         ("device type", Address::DEVICE_TYPE, node.identity.device_type),
         ("vendor", Address::VENDOR, node.identity.vendor),
@@ -73,28 +71,31 @@ fn identity_problems(node: &Node, device: &Device) -> Vec<Problem> {
         let stated =
             device.default_number(address).filter(|s| wanted != 0 && *s != u64::from(wanted))?;
         let cause = format!("the {what} must be {wanted:#010X}, but is {stated:#010X}");
-        Some((cause, "give the file of the device that is meant".into()))
+        Some(Refused::new(cause, "give the file of the device that is meant"))
     };
     expected.into_iter().filter_map(differs).collect()
 }
 
-pub fn cycle_problem(cycle: Nanos, device: &Device) -> Option<Problem> {
+pub fn cycle_problem(cycle: Nanos, device: &Device) -> Option<Refused> {
     let (limit, side, way) = match (device.shortest_cycle, device.longest_cycle) {
         (Some(shortest), _) if cycle < shortest => (shortest, "shorter", "more"),
         (_, Some(longest)) if cycle > longest => (longest, "longer", "less"),
         _ => return None,
     };
     let cause = format!("a cycle of {} µs is {side} than the device allows", cycle.0 / 1000);
-    Some((cause, format!("use a cycle of {} µs or {way}", limit.0 / 1000)))
+    Some(Refused::new(cause, format!("use a cycle of {} µs or {way}", limit.0 / 1000)))
 }
 
-pub fn schedule_problem(schedule: Schedule, device: &Device) -> Option<Problem> {
+pub fn schedule_problem(schedule: Schedule, device: &Device) -> Option<Refused> {
     let lacking = match schedule {
         Schedule::Chained if !device.can_chain => "PollResponse Chaining",
         Schedule::Multiplexed(_) if !device.can_multiplex => "multiplexing",
         _ => return None,
     };
-    Some((format!("the device lacks {lacking}"), "have this node polled in every cycle".into()))
+    Some(Refused::new(
+        format!("the device lacks {lacking}"),
+        "have this node polled in every cycle",
+    ))
 }
 
 /// Plays the download to the device's dictionary, and looks at the mappings that result.
@@ -102,7 +103,7 @@ pub fn configuration_problems(
     network: &Network,
     node: &Node,
     device: &Arc<Device>,
-) -> Vec<Problem> {
+) -> Vec<Refused> {
     let mut dictionary = Dictionary::new(device.clone());
     let mut problems = Vec::new();
     for write in &node.writes {
@@ -125,7 +126,7 @@ pub fn configuration_problems(
         && !Flow::Receive.channels(device).any(takes_pres_mn)
     {
         let cause = "none of the device's receive channels can be set to PResMN";
-        problems.push((cause.into(), "have this node polled".into()));
+        problems.push(Refused::new(cause, "have this node polled"));
     }
     for flow in [Flow::Transmit, Flow::Receive] {
         for channel in ChannelSetting::all(flow, |address| dictionary.number(address)) {
@@ -139,10 +140,10 @@ pub fn configuration_problems(
                 (channel.size(), limit.unwrap_or(0), most_bytes(device, flow));
             if size > limit.into() {
                 let cause = format!("{size} bytes of the {frame} are mapped, but it has {limit}");
-                problems.push((cause, "raise the payload limit, or map less".into()));
+                problems.push(Refused::new(cause, "raise the payload limit, or map less"));
             } else if size > most || (frame == "PResMN" && usize::from(limit) > most.max(36)) {
                 let cause = format!("the {frame} has {limit} bytes, but the device takes {most}");
-                problems.push((cause, "map less into that frame".into()));
+                problems.push(Refused::new(cause, "map less into that frame"));
             }
         }
     }
@@ -150,7 +151,7 @@ pub fn configuration_problems(
 }
 
 /// Names the outputs that are not at their safe values when the managing node is gone.
-pub fn fallback_warning(draft: &Draft) -> Option<Problem> {
+pub fn fallback_warning(draft: &Draft) -> Option<Refused> {
     let fallbacks = draft.fallbacks();
     let mut differing =
         fallbacks.iter().filter_map(|each| Some((&each.safe, each.instead.as_ref()?)));
@@ -171,7 +172,7 @@ pub fn fallback_warning(draft: &Draft) -> Option<Problem> {
     );
     let fix =
         "set the device's own fallback under `parameters` if it has one, or make `safe` agree";
-    Some((cause, fix.into()))
+    Some(Refused::new(cause, fix))
 }
 
 /// The largest payload that a device sends or receives.
@@ -184,13 +185,13 @@ pub fn most_bytes(device: &Device, flow: Flow) -> usize {
     stated.unwrap_or(u64::MAX).min(MAX_PAYLOAD.into()) as usize
 }
 
-pub fn mapping_problem(device: &Device, mapping: Mapping, flow: Flow) -> Option<Problem> {
+pub fn mapping_problem(device: &Device, mapping: Mapping, flow: Flow) -> Option<Refused> {
     let code = mapping.check(device, flow).err()?;
     let address = mapping.address;
     let Ok(entry) = device.entry(address) else {
-        return Some((
+        return Some(Refused::new(
             format!("{address} is mapped, but the device lacks it"),
-            "map an object that it has".into(),
+            "map an object that it has",
         ));
     };
     let what = describe(entry);
@@ -199,9 +200,9 @@ pub fn mapping_problem(device: &Device, mapping: Mapping, flow: Flow) -> Option<
         Flow::Receive => ("an output", Flow::Transmit, "an input"),
     };
     Some(if code == AbortCode::PDO_TOO_LONG {
-        (
+        Refused::new(
             format!("{what} would end at byte {}, but a frame holds {MAX_PAYLOAD}", mapping.end()),
-            "map less".into(),
+            "map less",
         )
     } else if entry.mappable.allows(flow) {
         let cause = format!(
@@ -209,18 +210,18 @@ pub fn mapping_problem(device: &Device, mapping: Mapping, flow: Flow) -> Option<
             mapping.bit_len,
             entry.capacity * 8
         );
-        (cause, "map it with its own length".into())
+        Refused::new(cause, "map it with its own length")
     } else if entry.mappable.allows(other) {
-        (format!("{what} cannot be mapped as {way}"), format!("make it {other_way}"))
+        Refused::new(format!("{what} cannot be mapped as {way}"), format!("make it {other_way}"))
     } else {
-        (format!("{what} cannot be mapped"), "set it as a parameter, or read it by SDO".into())
+        Refused::new(format!("{what} cannot be mapped"), "set it as a parameter, or read it by SDO")
     })
 }
 
-pub fn write_problem(entry: Option<&Entry>, write: &Write, code: AbortCode) -> Option<Problem> {
+pub fn write_problem(entry: Option<&Entry>, write: &Write, code: AbortCode) -> Option<Refused> {
     let Some(entry) = entry else {
         let cause = format!("{} is written, but the device lacks it", write.address);
-        return Some((cause, "remove the write, or give the right device file".into()));
+        return Some(Refused::new(cause, "remove the write, or give the right device file"));
     };
     let limits = entry.limits.as_deref();
     let fix = match (code, limits.and_then(|l| l.low), limits.and_then(|l| l.high)) {
@@ -236,7 +237,10 @@ pub fn write_problem(entry: Option<&Entry>, write: &Write, code: AbortCode) -> O
     } else {
         entry.data_type.show(&write.data)
     };
-    Some((format!("{} would refuse {}: {code}", describe(entry), text::excerpt(&shown)), fix))
+    Some(Refused::new(
+        format!("{} would refuse {}: {code}", describe(entry), text::excerpt(&shown)),
+        fix,
+    ))
 }
 
 fn describe(entry: &Entry) -> String {

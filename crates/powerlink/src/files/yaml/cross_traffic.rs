@@ -1,7 +1,7 @@
 //! `cross_traffic`: objects of one node that take another node's inputs straight from its PRes.
 
 use tactum_config::{Diagnostic, Diagnostics, Entry, closest};
-use tactum_core::text;
+use tactum_core::{Refused, text};
 
 use super::data::channel_room;
 use super::nodes::Listed;
@@ -88,7 +88,7 @@ fn take(
             );
             return Err(place.error(cause, "connect objects of the same type"));
         }
-        if let Some((cause, fix)) = mapping_problem(device, mapping, Flow::Receive) {
+        if let Some(Refused { cause, fix }) = mapping_problem(device, mapping, Flow::Receive) {
             return Err(place.error(cause, fix));
         }
         // The first channel is for the managing node's data.

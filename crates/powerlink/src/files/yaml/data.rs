@@ -86,7 +86,7 @@ impl Layout<'_> {
         if let Some(device) = self.device.filter(|_| self.is_fixed || listed.is_none()) {
             for mapping in own_mappings(device, self.flow) {
                 match mapping_problem(device, mapping, self.flow) {
-                    Some((cause, fix)) => {
+                    Some(Refused { cause, fix }) => {
                         found.push(node.error(format!("in its device file, {cause}"), fix))
                     }
                     None => self.mappings.push(mapping),
@@ -194,7 +194,7 @@ impl Layout<'_> {
         let bytes = entry.data_type.size().unwrap_or(entry.default.len()).min(0x1FFF);
         let mapping =
             Mapping::new(address, extent(&self.mappings) as u16 * 8, (bytes as u16 * 8).max(8));
-        if let Some((cause, fix)) = mapping_problem(device, mapping, self.flow) {
+        if let Some(Refused { cause, fix }) = mapping_problem(device, mapping, self.flow) {
             Err(place.error(cause, fix))
         } else if self.is_fixed {
             Err(place.error(

@@ -10,7 +10,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use tactum_config::{Diagnostic, Diagnostics, Fields, Node as Yaml, Source};
-use tactum_core::Nanos;
+use tactum_core::{Nanos, Refused};
 
 use super::Loaded;
 use super::conformance::{configuration_problems, cycle_problem, fallback_warning};
@@ -59,12 +59,14 @@ pub fn read_network(source: &Source, folder: &Path) -> Result<Loaded<Network>, D
 
     let network = network.with_nodes(listed.iter().map(|node| node.draft.clone()).collect());
     for Listed { draft, place, .. } in &listed {
-        found.extend(fallback_warning(draft).map(|(cause, fix)| place.warning(cause, fix)));
+        found.extend(
+            fallback_warning(draft).map(|Refused { cause, fix }| place.warning(cause, fix)),
+        );
         let Some((node, device)) = network.node(draft.node.id).zip(draft.node.device.as_ref())
         else {
             continue;
         };
-        for (cause, fix) in configuration_problems(&network, node, device) {
+        for Refused { cause, fix } in configuration_problems(&network, node, device) {
             found.push(place.error(format!("node {}: {cause}", node.id), fix));
         }
     }
@@ -97,7 +99,8 @@ fn read_settings(fields: &Fields, cycle: Nanos, found: &mut Diagnostics) -> Netw
 fn check_cycle(cycle: Nanos, written: &Yaml, listed: &[Listed], found: &mut Diagnostics) {
     for group in listed.chunk_by(|a, b| a.place == b.place) {
         let Listed { draft, place, .. } = &group[0];
-        if let Some((cause, fix)) = draft.node.device.as_ref().and_then(|d| cycle_problem(cycle, d))
+        if let Some(Refused { cause, fix }) =
+            draft.node.device.as_ref().and_then(|d| cycle_problem(cycle, d))
         {
             found.push(
                 written.place.error(format!("node {}: {cause}", draft.node.id), fix).against(place),

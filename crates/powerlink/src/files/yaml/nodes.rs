@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tactum_config::{Diagnostic, Diagnostics, Entry, Fields, Node as Yaml, Place};
-use tactum_core::{Nanos, text};
+use tactum_core::{Nanos, Refused, text};
 
 use super::{TIMEOUTS, data, parameters, set, time};
 use crate::dictionary::{Address, Device, Write};
@@ -179,7 +179,7 @@ impl Reader<'_> {
 
         let mut draft = Draft::new(node);
         if let Some(device) = draft.node.device.clone() {
-            if let Some((cause, _)) = schedule_problem(draft.node.schedule, &device) {
+            if let Some(Refused { cause, .. }) = schedule_problem(draft.node.schedule, &device) {
                 let key = if draft.node.schedule == Schedule::Chained {
                     "chained"
                 } else {

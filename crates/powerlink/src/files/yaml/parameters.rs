@@ -1,7 +1,7 @@
 //! A node's `parameters`, and those of its XDC.
 
 use tactum_config::{Diagnostic, Diagnostics, Entry, Node as Yaml, Place, Value};
-use tactum_core::text;
+use tactum_core::{Refused, text};
 
 use crate::dictionary::{Address, DataType, Device, Write};
 use crate::files::conformance::write_problem;
@@ -70,7 +70,7 @@ fn parameter(
     let write = Write { address, data };
     let refusal = described.and_then(|described| described.accepts(&write.data).err());
     match refusal.and_then(|code| write_problem(described, &write, code)) {
-        Some((cause, fix)) => Err(value.place.error(cause, fix)),
+        Some(Refused { cause, fix }) => Err(value.place.error(cause, fix)),
         None => Ok(write),
     }
 }

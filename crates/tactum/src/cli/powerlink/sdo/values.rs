@@ -136,7 +136,9 @@ pub fn write(arguments: Write) -> Result<Outcome, Failure> {
     let data = match (file, value.unwrap_or_default()) {
         (Some(bytes), _) => bytes,
         (_, word) if is_signature(address, &word) => word.into_bytes(),
-        (_, value) => data_type.encode(&value).map_err(Failure::BadInput)?,
+        (_, value) => {
+            data_type.encode(&value).map_err(|error| Failure::BadInput(error.to_string()))?
+        }
     };
     match ask(&mut node, address, Some(&data))? {
         Ok(_) => {
