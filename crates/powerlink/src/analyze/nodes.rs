@@ -8,6 +8,7 @@ use tactum_results::{Node, Run, Series};
 use super::samples::Samples;
 use super::trouble::Trouble;
 use super::{Moment, limit};
+use crate::network::Identity;
 use crate::wire::{Body, Command, Ident, Message, NmtCommand, NmtState, NodeId, Sdo};
 
 /// So many losses in a row make a node silent.
@@ -93,13 +94,7 @@ impl Station {
     }
 
     fn identify(&mut self, ident: &Ident) {
-        let Ident { vendor, product, revision, serial, .. } = ident;
-        let name = String::from_utf8_lossy(ident.host_name);
-        let numbers = format!(
-            "vendor {vendor:#x}, product {product:#x}, revision {revision:#x}, serial {serial:#x}"
-        );
-        self.node.identity =
-            Some(if name.is_empty() { numbers } else { format!("{name}: {numbers}") });
+        self.node.identity = Some(Identity::of(ident).describe(ident.host_name));
     }
 }
 

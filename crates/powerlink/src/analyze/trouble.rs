@@ -5,21 +5,10 @@ use tactum_results::Run;
 use super::Moment;
 use crate::wire::{
     Address, ErrorEntry, MAX_FRAME_LEN, NodeId, Records, Sdo, SdoCommand, SdoCommandId,
-    Segmentation, Sequence, Status, WriteFailure,
+    Segmentation, Sequence, Status, WriteFailure, error_register_names,
 };
 
 const MOST_ENTRIES: usize = MAX_FRAME_LEN / size_of::<ErrorEntry>();
-/// The bits of object 0x1001.
-const REGISTER: [&str; 8] = [
-    "generic",
-    "current",
-    "voltage",
-    "temperature",
-    "communication",
-    "device profile",
-    "reserved",
-    "vendor",
-];
 
 #[derive(Clone, Default)]
 struct Memory {
@@ -53,12 +42,9 @@ impl Trouble {
         let register = status.static_errors[0];
         if std::mem::replace(&mut memory.register, register) != register {
             memory.errors += u64::from(register != 0);
-            now.note(run, "error", from, || {
-                let set = (0..8).filter(|bit| register >> bit & 1 != 0).map(|bit| REGISTER[bit]);
-                match Vec::from_iter(set).join(", ") {
-                    none if none.is_empty() => "the error register is clear again".into(),
-                    names => format!("error register: {names}"),
-                }
+            now.note(run, "error", from, || match error_register_names(register) {
+                none if none.is_empty() => "the error register is clear again".into(),
+                names => format!("error register: {names}"),
             });
         }
         let entries = &status.entries[..status.entries.len().min(MOST_ENTRIES)];

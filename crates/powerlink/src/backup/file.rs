@@ -12,7 +12,6 @@ use crate::network::Identity;
 use crate::pdo::Flow;
 
 const FORMAT: u32 = 1;
-const IDENTITY: [&str; 5] = ["device_type", "vendor", "product", "revision", "serial"];
 
 impl Backup {
     pub fn read(source: &Source) -> Result<Self, Diagnostics> {
@@ -29,8 +28,8 @@ impl Backup {
         let identity = fields.get("identity").ok_or_else(|| {
             source.whole().error("lacks `identity`, its last line", "give the whole file")
         })?;
-        let identity = identity.fields(&IDENTITY, &mut found);
-        let [device_type, vendor, product, revision, serial] = IDENTITY.map(|key| {
+        let identity = identity.fields(&Identity::KEYS, &mut found);
+        let [device_type, vendor, product, revision, serial] = Identity::KEYS.map(|key| {
             found.keep(identity.require(key).and_then(|n| n.integer(0..=u32::MAX))).unwrap_or(0)
         });
         let mut parameters = BTreeMap::new();
@@ -77,7 +76,7 @@ impl fmt::Display for Backup {
             writeln!(f, "  {address}: {{ type: {data_type}, value: {value}, name: {name} }}")?;
         }
         let Identity { device_type, vendor, product, revision, serial } = self.identity;
-        let marks = IDENTITY.iter().zip([device_type, vendor, product, revision, serial]);
+        let marks = Identity::KEYS.iter().zip([device_type, vendor, product, revision, serial]);
         let marks: Vec<_> = marks.map(|(key, value)| format!("{key}: {value:#010x}")).collect();
         writeln!(f, "identity: {{ {} }}", marks.join(", "))
     }

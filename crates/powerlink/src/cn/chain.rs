@@ -14,6 +14,12 @@ pub enum ChainTiming {
     AtOnce { delay: Nanos },
 }
 
+impl ChainTiming {
+    /// For the virtual wire: about the gap that Ethernet leaves.
+    pub const MODELLED_DELAY: Nanos = Nanos::from_micros(1);
+    pub const MODELLED: Self = Self::AtOnce { delay: Self::MODELLED_DELAY };
+}
+
 /// What the managing node has told one node.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Chain {

@@ -19,15 +19,13 @@ use crate::wire::NmtState::{
     ReadyToOperate, ResetApplication, ResetCommunication, ResetConfiguration, Stopped,
 };
 use crate::wire::{
-    Body, Command, EntryMode, ErrorCode, ErrorEntry, MAX_FRAME_LEN, NetTime, NmtCommand, NmtState,
-    NodeId, Preq, Pres,
+    BEFORE_PAYLOAD, Body, Command, EntryMode, ErrorCode, ErrorEntry, MAX_FRAME_LEN, NetTime,
+    NmtCommand, NmtState, NodeId, Preq, Pres,
 };
 
 /// Frames that may wait in each direction, with a TAP device and without.
 const TAP_FRAMES: usize = 16;
 const OWN_FRAMES: usize = 3;
-/// The bytes of a frame before the payload.
-const PRES_HEADERS: usize = 24;
 
 /// It is switched on when its [`Group`](super::Group) is first driven.
 #[derive(Debug)]
@@ -381,7 +379,7 @@ impl<A: Application> Node<A> {
         let to = message.body.multicast();
         let len = message.write_frame_with(to, self.config.mac, buffer, size, fill).ok()?;
         // The payload limit is the size of the node's slot, which its frame fills.
-        let slot = PRES_HEADERS + usize::from(self.active.pres_limit);
+        let slot = BEFORE_PAYLOAD + usize::from(self.active.pres_limit);
         let padded = if sends_data { len.max(slot) } else { len };
         buffer.get_mut(len..padded)?.fill(0);
         Some(padded)

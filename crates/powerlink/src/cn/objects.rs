@@ -10,11 +10,12 @@ use crate::dictionary::{Address, Dictionary};
 use crate::pdo::Flow;
 use crate::sdo::{self, Objects};
 use crate::threshold::ThresholdCounter;
-use crate::wire::{AbortCode, Features, Ident, MAX_PAYLOAD, NmtCommand, NodeId, VERSION};
+use crate::wire::{
+    AbortCode, Features, Ident, LARGEST_MTU, LEAST_MTU, MAX_PAYLOAD, NmtCommand, NodeId, VERSION,
+};
 
 const ERROR_HISTORY: u16 = 0x1003;
 const MAC_ADDRESS: Address = Address::new(0x1030, 5);
-const IP_ADDRESS: Address = Address::new(0x1E40, 2);
 const SUBNET_MASK: u32 = 0xFFFF_FF00;
 /// A node that was told no cycle time must still notice that the network is gone.
 const UNKNOWN_CYCLE: Nanos = Nanos::from_secs(1);
@@ -46,7 +47,7 @@ impl Active {
             },
             preq_limit: limit(Address::PREQ_LIMIT),
             pres_limit: limit(Address::PRES_LIMIT),
-            mtu: number(Address::ASYNC_MTU).clamp(300, 1500) as u16,
+            mtu: number(Address::ASYNC_MTU).clamp(LEAST_MTU.into(), LARGEST_MTU.into()) as u16,
             multiplex_cycles,
             is_multiplexed: multiplex_cycles != 0 && number(Address::multiplex_cycle_of(id.0)) != 0,
             features: Features(number(Address::FEATURES)),
@@ -130,7 +131,7 @@ impl<A: Application> Node<A> {
         let (dictionary, chain) = (&mut self.dictionary, &self.chain);
         dictionary.set_number(Address::NMT_STATE, self.state.code().into());
         dictionary.set_number(Address::NODE_ID, self.config.id.0.into());
-        dictionary.set_number(IP_ADDRESS, self.config.id.ip_address().to_bits().into());
+        dictionary.set_number(Address::IP_ADDRESS, self.config.id.ip_address().to_bits().into());
         for (threshold, counter) in [
             (Address::LOST_SOC_THRESHOLD, self.supervision.soc),
             (Address::LOST_SOA_THRESHOLD, self.supervision.soa),

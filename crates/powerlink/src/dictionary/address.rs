@@ -25,6 +25,7 @@ impl Address {
     pub const LOST_PREQ_THRESHOLD: Self = Self::new(0x1C0D, 3);
     /// In ns.
     pub const SOC_TOLERANCE: Self = Self::new(0x1C14, 0);
+    pub const IP_ADDRESS: Self = Self::new(0x1E40, 2);
     pub const FEATURES: Self = Self::new(0x1F82, 0);
     pub const NMT_STATE: Self = Self::new(0x1F8C, 0);
     pub const NODE_ID: Self = Self::new(0x1F93, 1);

@@ -6,6 +6,7 @@ use super::Access::{self, Const, ReadOnly, ReadWrite};
 use super::DataType::{self, Bool, Domain, IpAddress, OctetString, VisibleString};
 use super::{Address, Device, Entry, Limits, Mappable};
 use crate::pdo::{Flow, Mapping};
+use crate::wire::{LARGEST_MTU, LEAST_MTU};
 
 const U8: DataType = DataType::U8;
 const U16: DataType = DataType::U16;
@@ -189,7 +190,7 @@ impl Device {
             ("PResActPayloadLimit_U16", U16, ReadWrite, 36),
             ("ASndMaxLatency_U32", U32, Const, 2000),
             ("MultiplCycleCnt_U8", U8, ReadWrite, 0),
-            ("AsyncMTU_U16", U16, ReadWrite, 300),
+            ("AsyncMTU_U16", U16, ReadWrite, LEAST_MTU.into()),
             ("Prescaler_U16", U16, ReadWrite, 2),
             ("PResMode_U8", U8, ReadOnly, 0),
             ("PResTimeFirst_U32", U32, ReadOnly, 0),
@@ -200,7 +201,7 @@ impl Device {
         self.add_record(0x1F98, "NMT_CycleTiming_REC", &timing);
         self.limit(Address::PREQ_LIMIT, 0, 1490);
         self.limit(Address::PRES_LIMIT, 0, 1490);
-        self.limit(Address::ASYNC_MTU, 300, 1500);
+        self.limit(Address::ASYNC_MTU, LEAST_MTU, LARGEST_MTU);
         self.limit(Address::PRESCALER, 0, 1000);
         self.add_variable(0x1F99, ("NMT_CNBasicEthernetTimeout_U32", U32, ReadWrite, 5_000_000));
         self.add_text(0x1F9A, "NMT_HostName_VSTR", ReadWrite, "");

@@ -7,7 +7,10 @@ use super::peer::Peer;
 use super::slot::Invited;
 use super::{EventKind, ManagingNode};
 use crate::network::{Network, Schedule};
-use crate::wire::{Body, Kind, NetTime, NmtState, NodeId, Preq, Pres, Service, Soa, Soc};
+use crate::wire::{
+    BEFORE_PAYLOAD, BYTE_TIME, Body, Kind, NetTime, NmtState, NodeId, PREAMBLE_AND_CHECKSUM, Preq,
+    Pres, Service, Soa, Soc,
+};
 
 /// A pause after the SoC up to this long is the gap that Ethernet leaves anyway.
 const NATURAL_GAP: Nanos = Nanos::from_micros(2);
@@ -92,9 +95,9 @@ impl Cycle {
     }
 }
 
-/// A PReq or PRes with its preamble, at 100 Mbit/s.
+/// A PReq or PRes with preamble and checksum, at 100 Mbit/s.
 pub(super) fn wire_time(payload_limit: u16) -> Nanos {
-    Nanos(80 * (i64::from(payload_limit) + 28) + 640)
+    BYTE_TIME * (BEFORE_PAYLOAD + usize::from(payload_limit) + PREAMBLE_AND_CHECKSUM) as i64
 }
 
 impl ManagingNode {

@@ -11,7 +11,7 @@ use super::boot::SETTLING_CYCLES;
 use super::cycle::Phase;
 use super::peer::Step;
 use crate::wire::{
-    Body, Command, ErrorCode, NmtCommand, NodeId, Pending, Service, Soa, SyncRequest,
+    BYTE_TIME, Body, Command, ErrorCode, NmtCommand, NodeId, Pending, Service, Soa, SyncRequest,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +50,6 @@ pub(super) const CLASSES: usize = WEIGHTS.len();
 const PRIORITY_LEAD: i64 = 4;
 /// In the reduced cycle, what nodes get to take in a frame of ours before the next SoA.
 const OWN_FRAME_PAUSE: Nanos = Nanos::from_micros(50);
-const BYTE_TIME: Nanos = Nanos(80);
 
 #[derive(Debug, Default)]
 pub(super) struct Rota {

@@ -160,10 +160,9 @@ impl NodeWait {
 
 impl Found {
     pub(super) fn new(mac: MacAddress, ident: &Ident) -> Self {
-        let Ident { device_type, vendor, product, revision, serial, features, mtu, .. } = *ident;
+        let Ident { features, mtu, .. } = *ident;
         let host_name = std::array::from_fn(|n| ident.host_name.get(n).copied().unwrap_or(0));
-        let identity = Identity { device_type, vendor, product, revision, serial };
-        Self { mac, identity, features, mtu, host_name }
+        Self { mac, identity: Identity::of(ident), features, mtu, host_name }
     }
 }
 

@@ -8,7 +8,9 @@ use super::{EventKind, ManagingNode, Reason, RequestError};
 use crate::dictionary::Write;
 use crate::network::Network;
 use crate::sdo::{Client, Failure, Objects, Refusal, Server, Settings};
-use crate::wire::{AbortCode, Address, Body, NmtCommand, NmtState, NodeId, Pending, Sdo};
+use crate::wire::{
+    AbortCode, Address, Body, LEAST_MTU, NmtCommand, NmtState, NodeId, Pending, Sdo,
+};
 
 /// Nodes that are configured at once.
 const DOWNLOADS: usize = 8;
@@ -16,8 +18,6 @@ const DOWNLOADS: usize = 8;
 const USER: usize = 0;
 /// How long the user's connection is kept for a further request.
 const LINGER: Nanos = Nanos::from_millis(200);
-/// What every node takes.
-const LEAST_MTU: u16 = 300;
 
 #[derive(Debug)]
 pub(super) struct Transfers {

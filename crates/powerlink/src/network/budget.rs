@@ -5,11 +5,9 @@ use tactum_core::ethernet::{HEADER_LEN, MIN_FRAME_LEN};
 
 use super::{Network, Node, Schedule};
 use crate::dictionary::Address;
+use crate::wire::{BEFORE_PAYLOAD, BYTE_TIME, PREAMBLE_AND_CHECKSUM};
 
-const BYTE: Nanos = Nanos(80);
 const GAP: Nanos = Nanos(960);
-const PREAMBLE_AND_CHECKSUM: usize = 12;
-const BEFORE_PAYLOAD: usize = 24;
 /// Of a node in hardware, and assumed where no device file gives one.
 const USUAL_LATENCY: Nanos = Nanos(2000);
 const ASND_LATENCY: Address = Address::new(0x1F98, 6);
@@ -137,5 +135,5 @@ fn cyclic(payload: u16) -> Nanos {
 }
 
 fn frame(bytes: usize) -> Nanos {
-    BYTE * (bytes.max(MIN_FRAME_LEN) + PREAMBLE_AND_CHECKSUM) as i64
+    BYTE_TIME * (bytes.max(MIN_FRAME_LEN) + PREAMBLE_AND_CHECKSUM) as i64
 }

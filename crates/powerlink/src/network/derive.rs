@@ -7,7 +7,7 @@ use super::fallback::Fallback;
 use super::{Network, Node, Schedule};
 use crate::dictionary::{Address, GenericData, Write};
 use crate::pdo::{Flow, MAX_PAYLOAD, MIN_PAYLOAD_LIMIT, Mapping, Signal};
-use crate::wire::NodeId;
+use crate::wire::{LEAST_MTU, NodeId};
 
 /// In 1F81: valid, sends a PRes, exists.
 const MN_SENDS_PRES: u32 = 0x8000_1001;
@@ -161,7 +161,7 @@ impl Draft {
             writes.push(word(Address::LOST_SOA_THRESHOLD, self.threshold.into()));
         }
         for (write, usual) in [
-            (half(Address::ASYNC_MTU, network.async_mtu), 300),
+            (half(Address::ASYNC_MTU, network.async_mtu), LEAST_MTU.into()),
             (half(Address::PRESCALER, network.prescaler), 2),
             (Write::new(Address::MULTIPLEX_CYCLES, [network.multiplex_cycles]), 0),
         ] {
@@ -229,7 +229,7 @@ impl Network {
         Ok(Self::new(cycle).with_nodes((1..=nodes).map(draft).collect()))
     }
 
-    pub(crate) fn is_valid_cycle(cycle: Nanos) -> bool {
+    pub fn is_valid_cycle(cycle: Nanos) -> bool {
         cycle > Nanos::ZERO && cycle <= Self::LONGEST_CYCLE && cycle.0 % 1000 == 0
     }
 

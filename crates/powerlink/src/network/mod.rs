@@ -17,7 +17,7 @@ pub use node::{Identity, Node, Schedule, Stamp};
 
 use crate::dictionary::{Address, Write};
 use crate::pdo::Signal;
-use crate::wire::NodeId;
+use crate::wire::{LEAST_MTU, NodeId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Network {
@@ -83,7 +83,7 @@ impl Network {
             cycle,
             soc_to_preq: Nanos::from_micros(1),
             async_timeout: Nanos::from_micros(500),
-            async_mtu: 300,
+            async_mtu: LEAST_MTU,
             prescaler: 2,
             multiplex_cycles: 0,
             sdo_timeout: Nanos::from_secs(15),

@@ -6,7 +6,7 @@ use tactum_core::Nanos;
 
 use crate::dictionary::{Address, Device, Write};
 use crate::pdo::{MIN_PAYLOAD_LIMIT, Signal};
-use crate::wire::NodeId;
+use crate::wire::{Ident, NodeId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
@@ -67,6 +67,28 @@ pub struct Identity {
     pub product: u32,
     pub revision: u32,
     pub serial: u32,
+}
+
+impl Identity {
+    /// The fields, as files name them.
+    pub(crate) const KEYS: [&str; 5] = ["device_type", "vendor", "product", "revision", "serial"];
+
+    pub(crate) const fn of(ident: &Ident) -> Self {
+        let Ident { device_type, vendor, product, revision, serial, .. } = *ident;
+        Self { device_type, vendor, product, revision, serial }
+    }
+
+    /// As a result shows it. Zeros may fill up the name.
+    pub fn describe(&self, host_name: &[u8]) -> String {
+        let Self { vendor, product, revision, serial, .. } = self;
+        let numbers = format!(
+            "vendor {vendor:#x}, product {product:#x}, revision {revision:#x}, serial {serial:#x}"
+        );
+        match String::from_utf8_lossy(host_name).trim_end_matches('\0') {
+            "" => numbers,
+            name => format!("{name}: {numbers}"),
+        }
+    }
 }
 
 /// Names a configuration (1020/1 and 1020/2).

@@ -15,7 +15,7 @@ use crate::dictionary::{Address, Device};
 use crate::wire::AbortCode;
 
 /// The most bytes of process data in a frame.
-pub const MAX_PAYLOAD: u16 = 1490;
+pub const MAX_PAYLOAD: u16 = crate::wire::MAX_PAYLOAD as u16;
 /// What the shortest Ethernet frame has room for.
 pub const MIN_PAYLOAD_LIMIT: u16 = 36;
 

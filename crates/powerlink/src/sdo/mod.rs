@@ -9,6 +9,7 @@ mod client;
 mod sequence;
 mod server;
 
+use crate::wire::LEAST_MTU;
 use tactum_core::Nanos;
 
 pub use client::{Client, Failure, Refusal};
@@ -37,7 +38,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             capacity: MAX_SEGMENT,
-            mtu: 300,
+            mtu: LEAST_MTU,
             resend: Nanos::from_millis(500),
             timeout: Nanos::from_secs(15),
         }

@@ -161,3 +161,19 @@ impl fmt::Display for ErrorEntry {
         }
     }
 }
+
+/// The bits that are set in object 0x1001, as a list in words.
+pub fn error_register_names(register: u8) -> String {
+    const NAMES: [&str; 8] = [
+        "generic",
+        "current",
+        "voltage",
+        "temperature",
+        "communication",
+        "device profile",
+        "reserved",
+        "vendor",
+    ];
+    let set = (0..8).filter(|bit| register >> bit & 1 != 0).map(|bit| NAMES[bit]);
+    Vec::from_iter(set).join(", ")
+}

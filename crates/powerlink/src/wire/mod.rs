@@ -32,11 +32,12 @@ mod responses;
 mod sdo;
 mod sync;
 
+use tactum_core::Nanos;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 pub use abort::AbortCode;
 pub use cyclic::{NetTime, Pending, Preq, Pres, Service, Soa, Soc};
-pub use errors::{EntryMode, ErrorCode, ErrorEntry};
+pub use errors::{EntryMode, ErrorCode, ErrorEntry, error_register_names};
 pub use message::{Body, Kind, Message};
 pub use multiple::{Record, RecordWriter, Records, WriteFailure};
 pub use nmt::{Command, NmtCommand, NmtRequest, NmtState};
@@ -52,6 +53,14 @@ pub const UDP_PORT: u16 = 3819;
 pub const VERSION: u8 = 0x20;
 /// The most process data in a PReq or PRes.
 pub const MAX_PAYLOAD: usize = 1490;
+/// The bytes of a PReq or PRes before its payload, with the Ethernet header.
+pub const BEFORE_PAYLOAD: usize = 24;
+/// The asynchronous MTU that every node has room for.
+pub const LEAST_MTU: u16 = 300;
+pub const LARGEST_MTU: u16 = 1500;
+pub const PREAMBLE_AND_CHECKSUM: usize = 12;
+/// At 100 Mbit/s.
+pub const BYTE_TIME: Nanos = Nanos(80);
 /// The longest untagged frame, without its checksum.
 pub const MAX_FRAME_LEN: usize = 1514;
 

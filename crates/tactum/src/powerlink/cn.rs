@@ -19,8 +19,6 @@ use super::{Error, Input, Network, Options, Output, Port, Scalar};
 
 /// Sets only how the thread waits: the managing node gives the real one.
 const EXPECTED_CYCLE: Nanos = Nanos::from_millis(1);
-/// Between chained answers on the virtual wire.
-const CHAIN_DELAY: Nanos = Nanos::from_micros(1);
 /// Of a node's own SDO requests, in bytes.
 const LONGEST_VALUE: usize = 8192;
 
@@ -198,7 +196,7 @@ impl ControlledNodes {
         let nodes: Vec<_> = nodes.into_iter().map(node).collect();
         let link = Link::open(&port.0, nodes.len(), Clock::default(), None);
         let chain = match port.is_virtual() {
-            true => ChainTiming::AtOnce { delay: CHAIN_DELAY },
+            true => ChainTiming::MODELLED,
             false => ChainTiming::Timed,
         };
         let group = Group::new(nodes, chain).map_err(Error::bad_input)?;

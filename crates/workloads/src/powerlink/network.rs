@@ -17,8 +17,6 @@ use super::pattern::{Checker, Tally};
 use super::{Answer, CnJob, MnJob, MnOptions, Offers, limitation, outline};
 use crate::{End, Job, ThreadOptions};
 
-/// Between chained responses, as the nodes report it: about the gap that Ethernet leaves.
-const MODELLED_DELAY: Nanos = Nanos::from_micros(1);
 /// For an answer in the reduced cycle.
 const PATIENCE: Nanos = Nanos::from_millis(20);
 /// What a node sits out before it makes its outputs safe or leaves the chain.
@@ -135,8 +133,9 @@ impl Job for NetworkJob {
         run.settings.extend(self.purpose.map(|purpose| ("purpose".into(), json!(purpose))));
         run.simulated = vec!["virtual wire".into(), "controlled nodes in one thread".into()];
         if chained > 0 {
-            run.simulated.push(format!("a delay of {MODELLED_DELAY} between chained nodes"));
-            run.settings.insert("chain_delay_ns".into(), json!(MODELLED_DELAY.0));
+            let delay = ChainTiming::MODELLED_DELAY;
+            run.simulated.push(format!("a delay of {delay} between chained nodes"));
+            run.settings.insert("chain_delay_ns".into(), json!(delay.0));
         }
         run
     }
@@ -165,7 +164,7 @@ impl Job for NetworkJob {
         let (network, tally) = (&managing.network, Arc::<Tally>::default());
         let checker = Checker::new(network, network.image().map_err(limitation)?, tally.clone());
         let options = MnOptions { boot_limit: Some(self.boot_limit()), ..MnOptions::default() };
-        let chain = ChainTiming::AtOnce { delay: MODELLED_DELAY };
+        let chain = ChainTiming::MODELLED;
         let controlled = self.controlled(network, far).end(chain, Some(options.ending.clone()))?;
         let (task, handle) = managing.task(checker, options)?;
         let mut probe = MnProbe::new(&managing, handle, Some(tally));

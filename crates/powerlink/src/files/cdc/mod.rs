@@ -11,7 +11,7 @@ use super::Loaded;
 use crate::dictionary::{Address, Write};
 use crate::network::{Identity, MandatoryLoss, Network, Node, Schedule, Stamp, Startup};
 use crate::pdo::{MAX_PAYLOAD, MIN_PAYLOAD_LIMIT};
-use crate::wire::NodeId;
+use crate::wire::{LARGEST_MTU, LEAST_MTU, NodeId};
 use entries::Settings;
 
 const REGENERATE: &str = "correct it in the configuration tool, and generate the file again";
@@ -82,9 +82,10 @@ fn read_settings(settings: &Settings, found: &mut Diagnostics) -> Network {
         let cause = "0x1006 must give a cycle between 1 µs and 4 s";
         found.push(settings.error(Address::CYCLE, cause, REGENERATE));
     }
-    let async_mtu = word(0x1F98, 8, 300) as u16;
-    if !(300..=1500).contains(&async_mtu) {
-        let cause = format!("the asynchronous MTU is {async_mtu}, not 300 to 1500");
+    let async_mtu = word(0x1F98, 8, LEAST_MTU.into()) as u16;
+    if !(LEAST_MTU..=LARGEST_MTU).contains(&async_mtu) {
+        let cause =
+            format!("the asynchronous MTU is {async_mtu}, not {LEAST_MTU} to {LARGEST_MTU}");
         found.push(settings.error(Address::ASYNC_MTU, cause, REGENERATE));
     }
     let bit = |number: u32| word(0x1F80, 0, 0x800) >> number & 1 != 0;

@@ -16,6 +16,7 @@ use super::Loaded;
 use super::conformance::{configuration_problems, cycle_problem, fallback_warning};
 use crate::network::{MandatoryLoss, Network, Schedule, extent};
 use crate::pdo::MAX_PAYLOAD;
+use crate::wire::{LARGEST_MTU, LEAST_MTU};
 use nodes::{Listed, SHARED_KEYS};
 pub use schema::network_schema;
 
@@ -82,7 +83,7 @@ fn read_cycle(written: &Yaml) -> Result<Nanos, Diagnostic> {
 fn read_settings(fields: &Fields, cycle: Nanos, found: &mut Diagnostics) -> Network {
     let mut network = Network::new(cycle);
     set(&mut network.multiplex_cycles, fields.get("multiplex"), |n| n.integer(0..=255), found);
-    set(&mut network.async_mtu, fields.get("mtu"), |n| n.integer(300..=1500), found);
+    set(&mut network.async_mtu, fields.get("mtu"), |n| n.integer(LEAST_MTU..=LARGEST_MTU), found);
     set(&mut network.prescaler, fields.get("prescaler"), |n| n.integer(0..=1000), found);
     set(&mut network.async_timeout, fields.get("async_timeout"), |n| time(n, TIMEOUTS), found);
     // A fault in `threshold` is told where the nodes read it.

@@ -19,7 +19,6 @@ use crate::wire::NodeId;
 /// At the top of the file, these hold for every node that does not say otherwise.
 pub const SHARED_KEYS: [&str; 6] =
     ["chained", "optional", "pres_timeout", "soc_tolerance", "threshold", "store"];
-pub const IDENTITY_KEYS: [&str; 5] = ["device_type", "vendor", "product", "revision", "serial"];
 pub const KEYS: [&str; 12] = [
     "name",
     "device",
@@ -291,8 +290,8 @@ fn identity(written: Option<&Yaml>, device: Option<&Device>, found: &mut Diagnos
         |address| device.and_then(|device| device.default_number(address)).unwrap_or(0) as u32;
     let mut values =
         [stated(Address::DEVICE_TYPE), stated(Address::VENDOR), stated(Address::PRODUCT), 0, 0];
-    if let Some(fields) = written.map(|written| written.fields(&IDENTITY_KEYS, found)) {
-        for (key, value) in IDENTITY_KEYS.iter().zip(&mut values) {
+    if let Some(fields) = written.map(|written| written.fields(&Identity::KEYS, found)) {
+        for (key, value) in Identity::KEYS.iter().zip(&mut values) {
             set(value, fields.get(key), |n| n.integer(0..=u32::MAX), found);
         }
     }

@@ -7,8 +7,6 @@ use crate::dictionary::{Address, DataType, Device, Write};
 use crate::files::conformance::write_problem;
 use crate::files::placed;
 
-const IP_ADDRESS: Address = Address::new(0x1E40, 2);
-
 /// The XDC's values by address, and then the file's in its order.
 pub fn read(
     written: Option<&Yaml>,
@@ -16,8 +14,9 @@ pub fn read(
     found: &mut Diagnostics,
 ) -> Vec<Write> {
     // The IP address follows from the node id, and an XDC may serve another node than its own.
-    let is_kept =
-        |write: &&Write| derived_from(write.address).is_none() && write.address != IP_ADDRESS;
+    let is_kept = |write: &&Write| {
+        derived_from(write.address).is_none() && write.address != Address::IP_ADDRESS
+    };
     let configured = device.map_or(&[][..], |device| &device.configured);
     let mut own = Vec::new();
     for entry in written.map(|written| written.entries(found)).unwrap_or_default() {

@@ -2,9 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::nodes::{IDENTITY_KEYS, KEYS as NODE_KEYS, SHARED_KEYS};
+use super::nodes::{KEYS as NODE_KEYS, SHARED_KEYS};
 use super::{KEYS, REACTIONS};
+use crate::network::Identity;
 use crate::pdo::MAX_PAYLOAD;
+use crate::wire::{LARGEST_MTU, LEAST_MTU};
 
 pub fn network_schema() -> String {
     let mut file = object(KEYS.iter().chain(&SHARED_KEYS));
@@ -30,7 +32,7 @@ fn value(key: &str) -> Value {
         "format" => json!({ "const": 1 }),
         "nodes" => map_of(object(NODE_KEYS.iter().chain(&SHARED_KEYS))),
         "multiplex" => integer(0, 255),
-        "mtu" => integer(300, 1500),
+        "mtu" => integer(LEAST_MTU.into(), LARGEST_MTU.into()),
         "prescaler" => integer(0, 1000),
         "on_loss" => json!({ "enum": REACTIONS.map(|(name, _)| name) }),
         "chained" | "optional" | "store" | "async_only" => json!({ "type": "boolean" }),
@@ -44,7 +46,7 @@ fn value(key: &str) -> Value {
         }
         "safe" | "cross_traffic" => map_of(scalar()),
         "parameters" => map_of(scalar_or(&["type", "value"])),
-        "identity" => object(&IDENTITY_KEYS),
+        "identity" => object(&Identity::KEYS),
         "cycle" | "async_timeout" | "boot_timeout" | "pres_timeout" | "soc_tolerance" => {
             json!({ "type": "string", "description": "A time with its unit, such as 500us." })
         }

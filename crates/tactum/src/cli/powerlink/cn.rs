@@ -14,7 +14,7 @@ use tactum_powerlink::cn;
 use tactum_powerlink::dictionary::{Device, Dictionary};
 use tactum_powerlink::files;
 use tactum_powerlink::network::{Network, Node};
-use tactum_powerlink::wire::NodeId;
+use tactum_powerlink::wire::{LEAST_MTU, NodeId};
 use tactum_workloads::far::Ready;
 use tactum_workloads::powerlink::{Answer, CnJob, Store};
 
@@ -26,8 +26,6 @@ use crate::cli::measure::{Measure, MeasureFlags};
 
 /// Sets only the thresholds of the measurement: the managing node gives the real one.
 const EXPECTED_CYCLE: Nanos = Nanos::from_millis(1);
-/// The asynchronous MTU that every network has room for.
-const LEAST_MTU: u16 = 300;
 /// Of a node without a file, in each direction.
 const GENERIC_BYTES: u16 = 254;
 

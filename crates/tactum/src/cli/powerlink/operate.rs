@@ -4,7 +4,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use serde_json::json;
 use tactum_core::units::{counted, grouped};
 use tactum_core::{Nanos, text};
-use tactum_powerlink::wire::{NmtCommand, NodeId};
+use tactum_powerlink::wire::{NmtCommand, NodeId, error_register_names};
 use tactum_workloads::powerlink::operate::{LineStatus, NodeLine, Query, Reading, Sighting};
 
 use super::reach::{Reach, Way, cannot, node_id, print_json, print_lines};
@@ -192,7 +192,7 @@ fn status_text(status: &LineStatus) -> Vec<String> {
     let row = |node: &NodeLine| {
         let remark = match node.error_register {
             0 => node.waiting_for.clone(),
-            register => format!("{}; {}", node.waiting_for, error_register(register)),
+            register => format!("{}; errors: {}", node.waiting_for, error_register_names(register)),
         };
         let response = node.mean_response_ns.map_or("-".into(), |mean| Nanos(mean).to_string());
         let [lost, resets] = [node.pres_lost, node.resets].map(grouped);
@@ -223,13 +223,4 @@ fn status_text(status: &LineStatus) -> Vec<String> {
         lines.extend(table(["time", "node", "error"], rows));
     }
     lines
-}
-
-/// Object 0x1001.
-fn error_register(bits: u8) -> String {
-    let names = "generic current voltage temperature communication profile reserved manufacturer"
-        .split(' ');
-    let set: Vec<_> =
-        (0..).zip(names).filter(|(bit, _)| bits >> bit & 1 != 0).map(|n| n.1).collect();
-    format!("errors: {}", set.join(", "))
 }

@@ -31,7 +31,7 @@ pub fn load(path: &Path, cycle: Option<Nanos>) -> Result<Network, Failure> {
 }
 
 pub fn whole_micros(cycle: Nanos) -> Result<Nanos, Failure> {
-    if cycle.0 % 1000 == 0 && cycle <= Network::LONGEST_CYCLE {
+    if Network::is_valid_cycle(cycle) {
         return Ok(cycle);
     }
     let cause = format!("POWERLINK has no cycle of {} ns", cycle.0);

@@ -14,7 +14,7 @@ use tactum_config::file;
 use tactum_core::units::counted;
 use tactum_core::{Bytes, text};
 use tactum_powerlink::cn::{Application, Node};
-use tactum_powerlink::dictionary::{Address, Write};
+use tactum_powerlink::dictionary::{Address, DataType, Write};
 use tactum_powerlink::wire::NodeId;
 use tactum_results::{InputError, read_text};
 
@@ -127,8 +127,6 @@ fn parameter(line: &str) -> Option<(NodeId, Write)> {
     let mut words = line.split_whitespace();
     let node = Some(NodeId(words.next()?.parse().ok()?)).filter(|node| node.is_cn())?;
     let (address, digits) = (Address::parse(words.next()?)?, words.next().unwrap_or_default());
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    let byte = |pair: &[u8]| Some((digit(pair.first()?)? << 4 | digit(pair.get(1)?)?) as u8);
-    let data: Vec<u8> = digits.as_bytes().chunks(2).map(byte).collect::<Option<_>>()?;
+    let data = DataType::OctetString.encode(digits).ok()?;
     words.next().is_none().then(|| (node, Write::new(address, data)))
 }

@@ -20,9 +20,6 @@ use crate::control::devices::Shelf;
 use crate::powerlink::cn::kind_of;
 use crate::powerlink::{Link, Wire};
 
-/// Between chained answers on the virtual wire.
-const CHAIN_DELAY: Nanos = Nanos::from_micros(1);
-
 pub fn device_type() -> DeviceType {
     let inputs = "`INPUT: SIGNAL` each: what the node answers with.";
     let schema = Schema::new("powerlink-cn", "Is one controlled node of a POWERLINK network.")
@@ -177,7 +174,7 @@ impl DevicePlan for Plan {
             cn::Node::new(Config::new(self.id, interface.mac()), self.dictionary.clone(), exchange);
         let chain = match self.bus.interface {
             Some(_) => ChainTiming::Timed,
-            None => ChainTiming::AtOnce { delay: CHAIN_DELAY },
+            None => ChainTiming::MODELLED,
         };
         Ok(Box::new(Controlled {
             plan: self.clone(),

@@ -83,7 +83,7 @@ impl Bus {
             }
         };
         let cycle = Nanos((parameters.period() * 1e9).round() as i64);
-        if cycle.0 % 1000 != 0 || cycle > Network::LONGEST_CYCLE {
+        if !Network::is_valid_cycle(cycle) {
             let cause = format!("POWERLINK has no cycle of {} ns", cycle.0);
             return Err(Problem::new(cause, "give its thread whole microseconds, up to 4s"));
         } else if cycle != network.cycle {

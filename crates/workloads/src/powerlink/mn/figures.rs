@@ -1,8 +1,8 @@
 //! A managing node's part of a run.
 
 use serde_json::json;
-use tactum_powerlink::mn::{Found, NodeStatus};
-use tactum_powerlink::network::{Identity, Network, Schedule};
+use tactum_powerlink::mn::NodeStatus;
+use tactum_powerlink::network::{Network, Schedule};
 use tactum_powerlink::wire::{NmtState, NodeId};
 use tactum_results::{Node, Run, Series};
 
@@ -73,7 +73,7 @@ fn of_node(status: &NodeStatus, schedule: Schedule, journal: &Journal) -> Node {
         ("errors", counters.error_entries),
     ];
     Node {
-        identity: status.found.as_ref().map(identity),
+        identity: status.found.map(|found| found.identity.describe(&found.host_name)),
         state: Some(state_name(status.state)),
         counters: counters.map(|(name, count)| (name.into(), count)).into(),
         response: response.mean().map(|mean| Series {
@@ -84,17 +84,5 @@ fn of_node(status: &NodeStatus, schedule: Schedule, journal: &Journal) -> Node {
             ..Series::default()
         }),
         ..journal.node(id, role)
-    }
-}
-
-fn identity(found: &Found) -> String {
-    let Identity { vendor, product, revision, serial, .. } = found.identity;
-    let name = String::from_utf8_lossy(&found.host_name);
-    let numbers = format!(
-        "vendor {vendor:#x}, product {product:#x}, revision {revision:#x}, serial {serial:#x}"
-    );
-    match name.trim_end_matches('\0') {
-        "" => numbers,
-        name => format!("{name}: {numbers}"),
     }
 }
