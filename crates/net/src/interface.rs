@@ -30,7 +30,14 @@ impl Interface {
 
     /// Every Ethernet interface of this host.
     pub fn of_host() -> impl Iterator<Item = Self> {
-        host_names().into_iter().filter_map(|name| Self::host(&name).ok())
+        Self::host_names().into_iter().filter_map(|name| Self::host(&name).ok())
+    }
+
+    /// Of every kind. Unlike /sys/class/net, this follows the network namespace.
+    pub fn host_names() -> Vec<String> {
+        let table = std::fs::read("/proc/self/net/dev").unwrap_or_default();
+        let name = |line: &str| line.split_once(':').map(|(name, _)| name.trim().to_owned());
+        String::from_utf8_lossy(&table).lines().filter_map(name).collect()
     }
 
     pub fn wire(end: &WireEnd) -> Result<Self, OpenError> {
@@ -58,7 +65,7 @@ impl Interface {
             Err(error) if error.raw_os_error() == Some(libc::ENODEV) => Err(OpenError::new(
                 Obstacle::Absent,
                 format!("this host has no network interface {name:?}"),
-                format!("name one of its interfaces: {}", host_names().join(", ")),
+                format!("name one of its interfaces: {}", Self::host_names().join(", ")),
             )),
             Err(error) => Err(OpenError::of_system(&format!("look up {name:?}"), &error, "")),
         }
@@ -126,10 +133,4 @@ impl WireEnd {
     pub fn set_link_up(&self, up: bool) -> io::Result<()> {
         Device::new(self.socket(SocketKind::UDP)?, self.name())?.set_up(up)
     }
-}
-
-fn host_names() -> Vec<String> {
-    let table = std::fs::read("/proc/self/net/dev").unwrap_or_default();
-    let name = |line: &str| line.split_once(':').map(|(name, _)| name.trim().to_owned());
-    String::from_utf8_lossy(&table).lines().filter_map(name).collect()
 }

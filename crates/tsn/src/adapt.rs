@@ -6,7 +6,7 @@ use std::path::Path;
 
 use tactum_core::ethernet::MacAddress;
 
-use crate::scenario::{Class, ClockId, Kind, Scenario};
+use crate::scenario::{Class, ClockId, Kind, Role, Scenario};
 
 /// What the virtual wire and this host offer.
 pub struct Target<'a> {
@@ -45,10 +45,10 @@ pub fn adapt(reference: &Scenario, mirror: Option<&Scenario>, target: &Target) -
     let mut changes = Changes::default();
     let (near, far) = (&target.reference, &target.mirror);
     let mut reference = reference.clone();
-    changes.end(&mut reference, [near, far], "reference", target);
+    changes.end(&mut reference, [near, far], Role::Reference, target);
     let mirror = if let Some(mirror) = mirror {
         let mut mirror = mirror.clone();
-        changes.end(&mut mirror, [far, near], "mirror", target);
+        changes.end(&mut mirror, [far, near], Role::Mirror, target);
         if mirror.clock != reference.clock {
             changes.note("clock", mirror.clock, format!("replaced by {}", reference.clock));
             mirror.clock = reference.clock;
@@ -57,7 +57,7 @@ pub fn adapt(reference: &Scenario, mirror: Option<&Scenario>, target: &Target) -
     } else {
         changes.note("mirror", "no file", "given, so it is derived from the reference");
         let mut mirror = counterpart(&reference);
-        Changes::default().end(&mut mirror, [far, near], "mirror", target);
+        Changes::default().end(&mut mirror, [far, near], Role::Mirror, target);
         mirror
     };
     Adapted { reference, mirror, changes: changes.phrases() }
@@ -112,7 +112,7 @@ impl Changes {
     }
 
     /// `ends` gives this end first.
-    fn end(&mut self, scenario: &mut Scenario, ends: [&End; 2], role: &str, target: &Target) {
+    fn end(&mut self, scenario: &mut Scenario, ends: [&End; 2], role: Role, target: &Target) {
         for class in &mut scenario.classes {
             self.addresses(class, ends);
             self.placement(class, ends[0].cpu, target);
@@ -184,8 +184,9 @@ impl Changes {
         self.turn_off("hardware timestamps", hardware_tx_stamps, name, "without, as veth has none");
     }
 
-    fn output(&mut self, scenario: &mut Scenario, role: &str, target: &Target) {
-        let histogram = if role == "reference" { "histogram.txt" } else { "mirror-histogram.txt" };
+    fn output(&mut self, scenario: &mut Scenario, role: Role, target: &Target) {
+        let histogram =
+            if role == Role::Reference { "histogram.txt" } else { "mirror-histogram.txt" };
         for (file, is_written, name) in [
             (&mut scenario.log.file, true, format!("{role}.log")),
             (&mut scenario.histogram.file, scenario.histogram.enabled, histogram.into()),

@@ -10,12 +10,12 @@ use crate::scenario::{Class, Kind};
 use crate::security::{self, Seal};
 
 const PROFINET: u16 = 0x8892;
-const LLDP: u16 = 0x88cc;
-const ETHERCAT: u16 = 0x88a4;
+pub(crate) const LLDP: u16 = 0x88cc;
+pub(crate) const ETHERCAT: u16 = 0x88a4;
 const META_LEN: usize = 16;
 const ETHERCAT_STAMP: Range<usize> = 26..34;
 /// Cards pad short frames to this, or to four bytes less.
-const PADDED_LEN: usize = 64;
+pub const PADDED_LEN: usize = 64;
 
 /// What sets a frame apart from the others of its class. An EtherCAT frame has only the stamp.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use tactum_config::Diagnostics;
 use tactum_core::CpuSet;
+use tactum_core::ethernet::MIN_FRAME_LEN;
 
-use super::link::{MTU, SHORTEST_FRAME, TAGGED_HEADER};
+use super::link::{MTU, TAGGED_HEADER};
 use crate::scenario::{ClockId, Kind, ScenarioFile};
 
 /// What the caller found out about this host.
@@ -91,8 +92,8 @@ pub fn hazards(file: &ScenarioFile) -> Diagnostics {
         }
         let (place, length) = (origin.place("FrameLength"), class.frame_length);
         let longest = MTU + if class.is_tagged() { TAGGED_HEADER } else { TAGGED_HEADER - 4 };
-        if length < SHORTEST_FRAME {
-            let cause = format!("a NIC pads frames of {length} bytes to {SHORTEST_FRAME}");
+        if length < MIN_FRAME_LEN {
+            let cause = format!("a NIC pads frames of {length} bytes to {MIN_FRAME_LEN}");
             found.push(place.warning(cause, "use 64 or more, so that the length arrives as sent"));
         } else if length > longest {
             let cause = format!("frames of {length} bytes exceed the usual MTU of {MTU}");

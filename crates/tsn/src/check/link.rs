@@ -3,14 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
+use tactum_core::ethernet::MIN_FRAME_LEN;
 use tactum_core::{Nanos, Share, text};
 
 use crate::scenario::{Class, Scenario};
 
 /// Preamble with start delimiter, FCS and inter-frame gap.
 const FRAMING: usize = 8 + 4 + 12;
-/// Shorter frames are padded.
-pub(super) const SHORTEST_FRAME: usize = 60;
 pub(super) const MTU: usize = 1500;
 /// Ethernet header and the tag that a VLAN device may add.
 pub(super) const TAGGED_HEADER: usize = 18;
@@ -76,7 +75,7 @@ impl fmt::Display for LinkSpeed {
 /// What one frame takes of the wire, with padding, preamble, FCS and gap. A UDP datagram counts
 /// with a VLAN tag, and in fragments if it exceeds the usual MTU.
 pub fn wire_bytes(class: &Class) -> u64 {
-    let framed = |length: usize| (length.max(SHORTEST_FRAME) + FRAMING) as u64;
+    let framed = |length: usize| (length.max(MIN_FRAME_LEN) + FRAMING) as u64;
     if !class.kind.is_udp() {
         return framed(class.frame_length);
     }

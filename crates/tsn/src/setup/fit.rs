@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use tactum_config::Diagnostics;
 use tactum_core::Nanos;
+use tactum_core::ethernet::MIN_FRAME_LEN;
 
 use super::layout::Layout;
 use super::schedule::Window;
@@ -11,7 +12,7 @@ use crate::check::{LinkSpeed, expected_one_way, utilisation, wire_bytes, wire_ti
 use crate::scenario::{Class, Scenario};
 
 /// The kernel refuses a gate that is shorter than the shortest frame.
-const SHORTEST_FRAME: u64 = 60;
+const SHORTEST_FRAME: u64 = MIN_FRAME_LEN as u64;
 /// With tag, preamble, checksum and gap.
 const LONGEST_FRAME: u64 = 1542;
 

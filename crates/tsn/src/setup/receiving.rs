@@ -9,11 +9,10 @@ use tactum_net::setup::{Action, FlowRule, IngressFilter, Match, NicSetting, Stee
 use super::gates::{GateFile, Limit, Napi};
 use super::layout::Layout;
 use super::plan::{PlanError, Planner};
+use crate::frame::{ETHERCAT, LLDP};
 use crate::scenario::{Class, Kind};
 
 const PTP: u16 = 0x88f7;
-const LLDP: u16 = 0x88cc;
-const ETHERCAT: u16 = 0x88a4;
 const THREAD_PRIORITY: u8 = 85;
 /// Empty polls after which interrupts come back on.
 const DEFERRALS: u32 = 10;

@@ -14,7 +14,7 @@ use tactum_results::Limitation;
 use tactum_sys::clock::Clock;
 use tactum_tsn::check::LinkSpeed;
 use tactum_tsn::endpoint::{Link, backlog};
-use tactum_tsn::frame::{narrow_rule, wide_rule};
+use tactum_tsn::frame::{PADDED_LEN, narrow_rule, wide_rule};
 use tactum_tsn::scenario::{Class, Role, Scenario};
 
 use super::Side;
@@ -22,8 +22,6 @@ use super::Side;
 /// A longer pass is sent in several batches.
 const LONGEST_BATCH: usize = 4096;
 const LONGEST_BACKLOG: usize = 1 << 18;
-/// Frames up to this length are received in any case, since cards pad shorter ones.
-const PADDED_LEN: usize = 64;
 /// What can wait for the disk.
 const CAPTURE_BUFFER: usize = 8 << 20;
 

@@ -7,6 +7,7 @@ use clap::Args;
 use tactum_config::Diagnostics;
 use tactum_host::facts;
 use tactum_host::machine::Machine;
+use tactum_net::Interface;
 use tactum_sys::clock::Clock;
 use tactum_tsn::check::{self, HostFacts, LinkSpeed};
 use tactum_tsn::scenario::ScenarioFile;
@@ -50,18 +51,15 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
 }
 
 fn host_facts() -> HostFacts<'static> {
-    let read = |path: &str| fs::read_to_string(path).unwrap_or_default();
+    let online = fs::read_to_string("/sys/devices/system/cpu/online").unwrap_or_default();
     let host = facts::gather(&Machine::live());
     let version = host.kernel.as_deref().and_then(|release| {
         let mut numbers = release.split(|c: char| !c.is_ascii_digit()).map(str::parse);
         Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
     });
-    // Unlike /sys/class/net, this follows the network namespace.
-    let devices = read("/proc/self/net/dev");
-    let names = devices.lines().filter_map(|line| line.split_once(':'));
     HostFacts {
-        interfaces: names.map(|(name, _)| name.trim().to_owned()).collect(),
-        cpus: read("/sys/devices/system/cpu/online").trim().parse().unwrap_or_default(),
+        interfaces: Interface::host_names().into_iter().collect(),
+        cpus: online.trim().parse().unwrap_or_default(),
         aux_clocks: (0..8).filter(|number| Clock::Auxiliary(*number).exists()).collect(),
         preempt_rt: version.filter(|_| host.preempt_rt == Some(true)),
         has_library: &Path::is_file,
