@@ -13,7 +13,7 @@ pub use port::{
     Capture, CaptureTotals, Captured, Obstacle, OpenError, PacketPort, PortConfig, SocketPort,
     UdpPort, XdpConfig, XdpPort,
 };
-pub use tactum_sys::device::Timestamping;
+
 pub use tactum_sys::socket::SocketKind;
 pub use tap::{Tap, TapConfig};
 pub use wire::{EndConfig, VirtualWire, WireConfig, WireEnd};

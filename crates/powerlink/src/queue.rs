@@ -63,10 +63,6 @@ impl FrameQueue {
         self.used == 0
     }
 
-    pub const fn is_full(&self) -> bool {
-        self.used == self.slots.len()
-    }
-
     pub const fn clear(&mut self) {
         self.used = 0;
     }

@@ -36,7 +36,6 @@ pub struct Dictionary {
     present: Values,
     /// What a reset loads: the defaults, until something is saved. For an output, its safe value.
     stored: Values,
-    changes: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -76,8 +75,7 @@ impl Dictionary {
             bytes: vec![0; starts[count] as usize].into(),
             lengths: vec![0; count].into(),
         };
-        let mut new =
-            Self { device, starts: starts.into(), present: stored.clone(), stored, changes: 0 };
+        let mut new = Self { device, starts: starts.into(), present: stored.clone(), stored };
         new.forget_stored();
         new.reload(0..=u16::MAX);
         new
@@ -133,7 +131,6 @@ impl Dictionary {
         if let Ok(at) = self.device.position(address) {
             self.take_error_value(at);
         }
-        self.changes += 1;
         Ok(())
     }
 
@@ -176,11 +173,6 @@ impl Dictionary {
         }
     }
 
-    /// Grows with every SDO write and reload, so that a node can tell when to look again.
-    pub const fn changes(&self) -> u64 {
-        self.changes
-    }
-
     /// Stores the parameters. Received process data is none, so no reset brings back an output.
     pub fn save(&mut self) {
         for (at, entry) in self.device.entries().iter().enumerate() {
@@ -220,7 +212,6 @@ impl Dictionary {
         self.present.bytes[bytes.clone()].copy_from_slice(&self.stored.bytes[bytes]);
         self.present.lengths[first..end].copy_from_slice(&self.stored.lengths[first..end]);
         (first..end).for_each(|at| self.take_error_value(at));
-        self.changes += 1;
     }
 
     #[inline]

@@ -56,8 +56,8 @@ impl ManagingNode {
     fn on_ethernet(&mut self, destination: MacAddress, frame: &[u8]) {
         self.on_answer(|invited| invited.service == Service::UnspecifiedInvite);
         if destination == self.settings.mac || destination.is_multicast() {
-            let kept = self.ethernet_in.push(Pending::GENERIC, frame);
-            self.counters.ethernet_dropped += u64::from(kept.is_err());
+            // Without a TAP device nobody takes them, and the queue stays full.
+            let _ = self.ethernet_in.push(Pending::GENERIC, frame);
         }
     }
 }

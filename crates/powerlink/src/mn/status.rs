@@ -38,8 +38,6 @@ pub struct NetworkCounters {
     /// Frames that the port did not take.
     pub unsent: u64,
     pub events_dropped: u64,
-    /// Ordinary frames that were received and found no room.
-    pub ethernet_dropped: u64,
 }
 
 /// What keeps the network from running in full.

@@ -54,14 +54,6 @@ impl NodeList {
         self.0[node.index() / 8] |= 1 << (node.0 % 8);
     }
 
-    pub const fn remove(&mut self, node: NodeId) {
-        self.0[node.index() / 8] &= !(1 << (node.0 % 8));
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0 == [0; 32]
-    }
-
     /// In ascending order.
     pub fn iter(self) -> impl Iterator<Item = NodeId> {
         (0..=u8::MAX).map(NodeId).filter(move |&node| self.contains(node))

@@ -126,8 +126,6 @@ layout! {
 }
 
 impl<'a> SdoCommand<'a> {
-    /// The bytes in a frame before [`data`](Self::data), after the Ethernet header.
-    pub const OVERHEAD: usize = 16;
     pub(super) const HEADER_LEN: usize = size_of::<CommandLayout>();
 
     /// A first segment's total, which counts its own four bytes, and the data after it.

@@ -90,7 +90,6 @@ pub enum Warning {
     Pattern { sequence: u64 },
     FrameId { sequence: u64, expected: u16 },
     Unauthentic { sequence: u64 },
-    TooShort,
     WrongLength,
 }
 
@@ -107,7 +106,6 @@ pub fn warning_line(time: Instant, class: &Class, warning: Warning) -> String {
             format!("frame[{sequence}] Not authentificated and decrypted")
         }
         Warning::Unauthentic { sequence } => format!("frame[{sequence}] Not authentificated"),
-        Warning::TooShort => "Too small frame received!".into(),
         Warning::WrongLength => "Frame with wrong length received!".into(),
     };
     // RTC-Testbench's warnings ignore `GenericL2Name`, except for EtherCAT.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use tactum_core::Nanos;
 use tactum_core::ethernet::MacAddress;
 
-use super::{Class, Kind};
+use super::Class;
 
 /// One end's settings. `Default` gives RTC-Testbench's defaults and no class.
 #[derive(Clone, Debug, PartialEq)]
@@ -150,13 +150,6 @@ impl Default for Scenario {
             },
             classes: Vec::new(),
         }
-    }
-}
-
-impl Scenario {
-    /// The first class of this kind.
-    pub fn class(&self, kind: Kind) -> Option<&Class> {
-        self.classes.iter().find(|class| class.kind == kind)
     }
 }
 
