@@ -5,8 +5,10 @@ use std::net::TcpStream;
 use std::process::Command;
 use std::time::Duration;
 
+use tactum_core::CpuSet;
 use tactum_epics::ca::wire::{self, Header};
 use tactum_epics::ca::{Client, ClientConfig, Want};
+use tactum_sys::sched;
 use tactum_testkit::epics::{Peer, Site};
 
 use crate::records::side_by_side;
@@ -109,8 +111,8 @@ fn frozen_client(site: &Site) -> std::io::Result<TcpStream> {
     stream.write_all(&requests).map(|()| stream)
 }
 
-/// The p99 of lateness and of execution, in nanoseconds.
-fn loop_with(clients: usize) -> Result<[f64; 2], String> {
+/// The p99 of lateness and of execution, in nanoseconds. The clients' threads run on `cpus`.
+fn loop_with(clients: usize, cpus: &CpuSet) -> Result<[f64; 2], String> {
     let (site, folder) = (Site::new(), scratch()?);
     std::fs::write(folder.path().join("loop.yaml"), LOOP).map_err(|error| error.to_string())?;
     let arguments = "run loop.yaml --cpu 1 --trace off --duration 3s --out out --socket socket";
@@ -127,7 +129,12 @@ fn loop_with(clients: usize) -> Result<[f64; 2], String> {
             client,
         ))
     };
-    let mut lively: Vec<_> = (1..clients).map(connect).collect::<Result<_, String>>()?;
+    let start_all = || {
+        sched::set_affinity(cpus).map_err(|error| error.to_string())?;
+        (1..clients).map(connect).collect::<Result<Vec<_>, String>>()
+    };
+    let mut lively = std::thread::scope(|scope| scope.spawn(start_all).join())
+        .map_err(|_| "the clients did not start")??;
     let mut inputs: Vec<_> = lively.iter_mut().flat_map(|(inputs, _)| inputs).collect();
     tactum_testkit::eventually("all subscribe", || {
         inputs.iter_mut().all(|input| input.latest().is_some())
@@ -150,20 +157,28 @@ fn loop_with(clients: usize) -> Result<[f64; 2], String> {
     Ok(["lateness", "execution"].map(|series| figure(&run["series"][series]["p99_ns"])))
 }
 
+/// Clients on the loop's own CPU empty its caches, as any other program would. Those that keep off
+/// it, like those of other hosts, show what serving them costs.
 pub fn clients(scores: &mut Scores) -> Result<(), String> {
+    let anywhere = sched::affinity().map_err(|error| error.to_string())?;
     let round = |_| {
-        let [alone, watched] = [loop_with(0)?, loop_with(100)?];
+        let (alone, watched) = (loop_with(0, &anywhere)?, loop_with(100, &anywhere)?);
+        let apart = loop_with(100, &CpuSet::one(0))?;
         println!(
-            "  p99 of lateness and execution in ns: alone {alone:?}, with 100 clients {watched:?}"
+            "  p99 of lateness and execution in ns: alone {alone:?}, with 100 clients {watched:?}, \
+             with those on CPU 0 {apart:?}"
         );
-        Ok([alone, watched])
+        Ok([alone, watched, apart])
     };
     let rounds: Vec<_> = (0..ROUNDS).map(round).collect::<Result<_, String>>()?;
     for (column, series) in ["lateness", "execution"].iter().enumerate() {
-        let noise = rounds.iter().map(|[alone, _]| alone[column]).fold(0.0, f64::max);
-        let watched = median(rounds.iter().map(|[_, watched]| watched[column]));
+        let noise = rounds.iter().map(|[alone, ..]| alone[column]).fold(0.0, f64::max);
+        let [watched, apart] =
+            [1, 2].map(|case| median(rounds.iter().map(|all| all[case][column])));
         let what = format!("{series} p99 with 100 clients / the highest without");
         scores.judge(&what, watched / noise, 0.0..=1.0).sides(watched, noise, "ns");
+        let what = format!("{series} p99 with them on the other CPU / the highest without");
+        scores.note(&what, apart / noise).sides(apart, noise, "ns");
     }
     Ok(())
 }
