@@ -9,7 +9,7 @@ use tactum_core::Refused;
 use tactum_core::sync::lock;
 use tactum_sys::signal::Interrupt;
 
-use super::outlet::{Outlet, Recorded, Snapshot, TAP_LIMIT};
+use super::outlet::{Latest, Outlet, Recorded, Snapshot, TAP_LIMIT};
 use super::outputs::Devices;
 use super::panel::Panel;
 use super::points::Target;
@@ -95,7 +95,7 @@ impl Panel {
             let snapshot = Snapshot { signals: signals.clone(), ..Snapshot::default() };
             let (shown, seen) = triple_buffer::triple_buffer(&snapshot);
             outboxes.push(outbox);
-            snapshots.push(seen);
+            snapshots.push(Latest(seen));
             let taps = Vec::with_capacity(TAP_LIMIT);
             runners.push(Runner {
                 signals: signals.clone(),

@@ -22,6 +22,10 @@ pub struct Snapshot {
     pub due: Option<Instant>,
 }
 
+/// The readers' end of the snapshots. Reading writes to it, so it has cache lines of its own.
+#[repr(align(128))]
+pub struct Latest(pub triple_buffer::Output<Snapshot>);
+
 /// Rows of the time and then the bits of each input's number.
 pub struct Tap {
     pub inputs: Vec<Input>,

@@ -13,7 +13,7 @@ use tactum_sys::clock::Clock;
 
 use super::log::{Entry, Kind, Log};
 use super::orders::{self, Commands, Order, Outbox};
-use super::outlet::{Snapshot, Tap};
+use super::outlet::{Latest, Snapshot, Tap};
 use super::points::{Points, Target};
 use super::status::{Shared, Status};
 use crate::file::{Loop, own};
@@ -23,6 +23,8 @@ use crate::{Mode, Parameters, Signals, Value};
 const FOLLOWED: (Nanos, usize) = (Nanos::from_millis(500), 1 << 17);
 
 /// It outlasts runs: parameters, state and a latched fault carry over from one to the next.
+// Every reader writes to its locks, so it shares no cache line with what a cycle reads.
+#[repr(align(128))]
 pub struct Panel {
     pub(super) plan: Arc<Loop>,
     pub(super) points: Points,
@@ -32,7 +34,7 @@ pub struct Panel {
     pub(super) outboxes: Mutex<Vec<Outbox>>,
     /// For each part.
     pub(super) parameters: Mutex<Vec<Option<Parameters>>>,
-    pub(super) snapshots: Mutex<Vec<triple_buffer::Output<Snapshot>>>,
+    pub(super) snapshots: Mutex<Vec<Latest>>,
     pub(super) log: Mutex<Log>,
     pub(super) counters: Arc<Mutex<Vec<(usize, String, u64)>>>,
     /// Where changed parameters are kept.
@@ -116,7 +118,7 @@ impl Panel {
 
     /// Adds a line to the log.
     pub fn remark(&self, kind: Kind, text: String) {
-        let number = lock(&self.snapshots).first_mut().map_or(0, |main| main.read().number);
+        let number = lock(&self.snapshots).first_mut().map_or(0, |main| main.0.read().number);
         self.current_log().add(self.plan.threads[0].period * number as i64, kind, text);
     }
 
@@ -201,7 +203,7 @@ impl Live for Panel {
 
     fn read(&self, points: &[usize]) -> Vec<Reading> {
         let (mut snapshots, none) = (lock(&self.snapshots), Snapshot::default());
-        let latest: Vec<_> = snapshots.iter_mut().map(|buffer| buffer.read()).collect();
+        let latest: Vec<_> = snapshots.iter_mut().map(|latest| latest.0.read()).collect();
         let time_of = calendar();
         let reading = |&point: &usize| {
             let snapshot = latest.get(self.thread_of(point)).copied().unwrap_or(&none);

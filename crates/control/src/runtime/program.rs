@@ -1,7 +1,5 @@
 //! The blocks of one thread, and which of them each state runs.
 
-use std::ops::Range;
-
 use super::log::{Cause, Reporter};
 use crate::assembly::Built;
 use crate::block::{AnyTuning, Runnable};
@@ -10,14 +8,23 @@ use crate::{Cycle, Input, Output, Signals, by_state};
 
 pub struct Program {
     /// In the order in which they run.
-    blocks: Vec<Box<dyn Runnable>>,
+    blocks: Vec<Step>,
     about: Vec<About>,
     /// Each part with its position among `blocks`, by part.
     positions: Vec<(usize, usize)>,
-    states: Vec<InState>,
-    state: usize,
+    /// The positions of the blocks that have an `update`.
+    updated: Vec<usize>,
+    /// For each state.
+    hand_overs: Vec<Vec<HandOver>>,
     /// Whether any block is to be reset.
     resets: bool,
+}
+
+/// All that a cycle reads on its way to a block. After a sleep, each further pointer is a cache miss.
+struct Step {
+    block: Box<dyn Runnable>,
+    /// In the present state.
+    runs: bool,
 }
 
 struct About {
@@ -25,12 +32,6 @@ struct About {
     outputs: Vec<Output>,
     states: Vec<usize>,
     resets: bool,
-}
-
-struct InState {
-    stretches: Vec<Range<usize>>,
-    updated: Vec<usize>,
-    hand_overs: Vec<HandOver>,
 }
 
 /// Lets the block that takes over a signal go on from where that signal stands.
@@ -61,15 +62,17 @@ impl Program {
                     states: plan.states.of_part[part].clone(),
                     resets: true,
                 });
-                blocks.push(block);
+                blocks.push(Step { block, runs: about[blocks.len()].runs_in(state) });
             }
         }
         let mut positions: Vec<_> = about.iter().map(|about| about.part).zip(0..).collect();
         positions.sort_unstable();
+        let has_update = |&position: &usize| plan.links[about[position].part].has_update;
+        let updated = (0..about.len()).filter(has_update).collect();
         let mut program =
-            Self { blocks, about, positions, states: Vec::new(), state, resets: true };
-        program.states =
-            (0..plan.states.all.len()).map(|state| program.in_state(plan, thread, state)).collect();
+            Self { blocks, about, positions, updated, hand_overs: Vec::new(), resets: true };
+        let states = 0..plan.states.all.len();
+        program.hand_overs = states.map(|state| program.hand_overs(plan, thread, state)).collect();
         program
     }
 
@@ -78,15 +81,7 @@ impl Program {
         Some(self.positions[found.ok()?].1)
     }
 
-    fn in_state(&self, plan: &Loop, thread: usize, state: usize) -> InState {
-        let (mut stretches, mut updated) = (Vec::<Range<usize>>::new(), Vec::new());
-        for (position, about) in self.about.iter().enumerate().filter(|(_, it)| it.runs_in(state)) {
-            match stretches.last_mut() {
-                Some(stretch) if stretch.end == position => stretch.end += 1,
-                _ => stretches.push(position..position + 1),
-            }
-            updated.extend(plan.links[about.part].has_update.then_some(position));
-        }
+    fn hand_overs(&self, plan: &Loop, thread: usize, state: usize) -> Vec<HandOver> {
         let mut hand_overs = Vec::new();
         let mut add = |signal: usize, feeds: Input, stands: Input, scale| {
             let block = plan.layout.signals[signal].part.and_then(|part| self.position(part));
@@ -114,38 +109,36 @@ impl Program {
                 add(read.signal, slot(read.signal), slot(links.outputs[0]), 1.0);
             }
         }
-        InState { stretches, updated, hand_overs }
+        hand_overs
     }
 
     /// `armed` says that the outputs have been safe until now, so every block starts over.
     pub fn enter(&mut self, state: usize, armed: bool, signals: &mut Signals) {
-        for about in &mut self.about {
-            let (ran, runs) = (about.runs_in(self.state), about.runs_in(state));
-            about.resets = runs && (about.resets || armed || !ran);
-        }
-        let is_new = |about: &About| armed || !about.runs_in(self.state);
-        for hand_over in &self.states[state].hand_overs {
-            let HandOver { block, stands, feeds, scale } = *hand_over;
-            if is_new(&self.about[block]) && signals.is_valid(stands) {
+        for &HandOver { block, stands, feeds, scale } in &self.hand_overs[state] {
+            if (armed || !self.blocks[block].runs) && signals.is_valid(stands) {
                 signals.map(stands, feeds, |_, number| number / scale);
             }
         }
-        for about in self.about.iter().filter(|about| !about.runs_in(state)) {
-            about.outputs.iter().for_each(|output| signals.invalidate(*output));
+        for (Step { runs, .. }, about) in self.blocks.iter_mut().zip(&mut self.about) {
+            let ran = std::mem::replace(runs, about.runs_in(state));
+            about.resets = *runs && (about.resets || armed || !ran);
+            if !*runs {
+                about.outputs.iter().for_each(|output| signals.invalidate(*output));
+            }
         }
-        (self.state, self.resets) = (state, true);
+        self.resets = true;
     }
 
     #[inline]
     pub fn step(&mut self, cycle: &Cycle, signals: &mut Signals, reporter: &mut Reporter) {
-        if std::mem::take(&mut self.resets) {
+        if self.resets {
             return self.step_with_resets(cycle, signals, reporter);
         }
-        for stretch in &self.states[self.state].stretches {
-            for (offset, block) in self.blocks[stretch.clone()].iter_mut().enumerate() {
+        for (position, Step { block, runs }) in self.blocks.iter_mut().enumerate() {
+            if *runs {
                 block.step(cycle, signals);
                 if cycle.fault.get().is_some() {
-                    blame(self.about[stretch.start + offset].part, cycle, reporter);
+                    blame(self.about[position].part, cycle, reporter);
                 }
             }
         }
@@ -153,8 +146,9 @@ impl Program {
 
     #[cold]
     fn step_with_resets(&mut self, cycle: &Cycle, signals: &mut Signals, reporter: &mut Reporter) {
-        for position in self.states[self.state].stretches.iter().flat_map(Range::clone) {
-            let (block, about) = (&mut self.blocks[position], &mut self.about[position]);
+        self.resets = false;
+        let all = self.blocks.iter_mut().zip(&mut self.about);
+        for (Step { block, .. }, about) in all.filter(|(step, _)| step.runs) {
             if std::mem::take(&mut about.resets) {
                 block.reset(cycle, signals);
             }
@@ -165,8 +159,9 @@ impl Program {
 
     #[inline]
     pub fn update(&mut self, cycle: &Cycle, signals: &mut Signals, reporter: &mut Reporter) {
-        for &position in &self.states[self.state].updated {
-            self.blocks[position].update(cycle, signals);
+        for &position in &self.updated {
+            let Step { block, runs: true } = &mut self.blocks[position] else { continue };
+            block.update(cycle, signals);
             if cycle.fault.get().is_some() {
                 blame(self.about[position].part, cycle, reporter);
             }
@@ -175,7 +170,7 @@ impl Program {
 
     pub fn swap_tuning(&mut self, part: usize, tuning: &mut AnyTuning) {
         if let Some(position) = self.position(part) {
-            self.blocks[position].swap_tuning(tuning);
+            self.blocks[position].block.swap_tuning(tuning);
         }
     }
 }

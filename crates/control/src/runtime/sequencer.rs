@@ -7,11 +7,13 @@ use tactum_core::Nanos;
 use super::log::{Cause, Note, Reporter};
 use super::orders::Commands;
 use super::status::Status;
-use crate::file::{Loop, Trigger};
+use crate::file::{Condition, Loop, Trigger};
 use crate::{Mode, Signals};
 
 pub struct Sequencer {
     plan: Arc<Loop>,
+    /// A copy of the plan's, which saves a cache miss before the outputs are written.
+    faults: Vec<Condition>,
     /// Whether acknowledging a fault leaves the loop disarmed.
     needs_arming: bool,
     trigger: Option<Trigger>,
@@ -23,7 +25,8 @@ pub struct Sequencer {
 impl Sequencer {
     pub fn new(plan: &Arc<Loop>, needs_arming: bool) -> Self {
         let trigger = plan.record.trigger.clone();
-        Self { plan: Arc::clone(plan), needs_arming, trigger, forced: false, rearms_at: Nanos::MAX }
+        let faults = plan.faults.iter().map(|(_, condition)| condition.clone()).collect();
+        Self { plan: Arc::clone(plan), faults, needs_arming, trigger, forced: false, rearms_at: Nanos::MAX }
     }
 
     pub fn obey(&mut self, commands: Commands, reporter: &mut Reporter) {
@@ -49,7 +52,7 @@ impl Sequencer {
     /// Before the outputs are written, so that they never show what a condition forbids.
     #[inline]
     pub fn check_faults(&self, signals: &Signals, reporter: &mut Reporter) {
-        if let Some(index) = self.plan.faults.iter().position(|(_, it)| it.holds(signals)) {
+        if let Some(index) = self.faults.iter().position(|condition| condition.holds(signals)) {
             reporter.fault(Cause::Condition(index));
         }
     }
