@@ -5,6 +5,7 @@ use std::ops::Range;
 use tactum_core::text;
 
 use super::ExpressionError;
+use crate::parameters;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Token<'a> {
@@ -21,21 +22,6 @@ pub enum Token<'a> {
 const SYMBOLS: &[&str] = &[
     "**", "&&", "||", "<=", ">=", "==", "!=", "<<", ">>", "+", "-", "*", "/", "%", "^", "<", ">",
     "!", "&", "|", "?", ":", "(", ")", "[", "]", ",",
-];
-
-/// As a multiplier and a divisor, so that `50ms` is the very number that `0.05` is.
-const UNITS: &[(&str, f64, f64)] = &[
-    ("", 1.0, 1.0),
-    ("ns", 1.0, 1e9),
-    ("us", 1.0, 1e6),
-    ("\u{b5}s", 1.0, 1e6),
-    ("\u{3bc}s", 1.0, 1e6),
-    ("ms", 1.0, 1e3),
-    ("s", 1.0, 1.0),
-    ("min", 60.0, 1.0),
-    ("h", 3600.0, 1.0),
-    ("Hz", 1.0, 1.0),
-    ("kHz", 1e3, 1.0),
 ];
 
 /// The first token at or after byte `from`, and where it stands.
@@ -95,12 +81,8 @@ fn number_length(text: &str) -> usize {
 }
 
 fn number(word: &str) -> Option<f64> {
-    for (prefix, radix) in [("0x", 16), ("0X", 16), ("0b", 2)] {
-        if let Some(digits) = word.strip_prefix(prefix) {
-            return u64::from_str_radix(digits, radix).ok().map(|whole| whole as f64);
-        }
+    match word.strip_prefix("0b") {
+        Some(digits) => u64::from_str_radix(digits, 2).ok().map(|whole| whole as f64),
+        None => ["s", "Hz"].into_iter().find_map(|unit| parameters::number(word, unit)),
     }
-    let digits = word.trim_end_matches(char::is_alphabetic);
-    let (_, times, over) = UNITS.iter().find(|(unit, ..)| *unit == &word[digits.len()..])?;
-    Some(digits.parse::<f64>().ok()? * times / over)
 }

@@ -33,6 +33,7 @@ fn operators_bind_as_in_mathematics() {
         ("x < 0 ? -1 : x > 0 ? 1 : 0", 1.0),
         ("max(1, x, 2) + min(4, 5) + clamp(x, 0, 1) + if(x, 10, 20)", 18.0),
         ("50ms == 0.05 && 1.5e-3 == 1500us && 2kHz == 2E+3", 1.0),
+        ("2.1ms == 0.0021 && 4.9ms == 4900us", 1.0),
         ("degrees(atan2(1, 1)) + cos(pi) + bit(x, 1)", 45.0),
     ] {
         assert_eq!(value(text), wanted, "{text}");

@@ -26,7 +26,14 @@ impl Sequencer {
     pub fn new(plan: &Arc<Loop>, needs_arming: bool) -> Self {
         let trigger = plan.record.trigger.clone();
         let faults = plan.faults.iter().map(|(_, condition)| condition.clone()).collect();
-        Self { plan: Arc::clone(plan), faults, needs_arming, trigger, forced: false, rearms_at: Nanos::MAX }
+        Self {
+            plan: Arc::clone(plan),
+            faults,
+            needs_arming,
+            trigger,
+            forced: false,
+            rearms_at: Nanos::MAX,
+        }
     }
 
     pub fn obey(&mut self, commands: Commands, reporter: &mut Reporter) {
