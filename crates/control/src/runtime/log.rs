@@ -11,6 +11,8 @@ use super::status::{Shared, Status};
 use crate::file::Loop;
 
 const QUEUED: usize = 256;
+/// The places in a queue that only a fault may take, so that a flood of changes does not hide it.
+const FOR_FAULTS: usize = 16;
 const KEPT: usize = 1000;
 
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +53,8 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn note(&mut self, note: Note) {
-        if self.queue.push((self.at, note)).is_err() {
+        let has_room = matches!(note, Note::Fault(_)) || self.queue.slots() > FOR_FAULTS;
+        if !has_room || self.queue.push((self.at, note)).is_err() {
             self.shared.unlogged.fetch_add(1, Relaxed);
         }
     }
@@ -109,7 +112,7 @@ impl Log {
     /// One for each thread, in place of those of an earlier run.
     pub fn reporters(&mut self, threads: usize, shared: &Arc<Shared>) -> Vec<Reporter> {
         let (producers, consumers): (Vec<_>, _) =
-            (0..threads).map(|_| rtrb::RingBuffer::new(QUEUED)).unzip();
+            (0..threads).map(|_| rtrb::RingBuffer::new(QUEUED + FOR_FAULTS)).unzip();
         self.queues = consumers;
         let reporter = |queue| Reporter { shared: Arc::clone(shared), at: Nanos::ZERO, queue };
         producers.into_iter().map(reporter).collect()

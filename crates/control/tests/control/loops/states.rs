@@ -28,6 +28,18 @@ fn a_condition_hands_over_to_a_pid_without_a_bump() {
 }
 
 #[test]
+fn a_flood_of_state_changes_does_not_hide_the_cause_of_a_fault() {
+    let text = "cycle: 1ms
+blocks: { one: { type: constant, value: 1 } }
+states: { a: { when: { b: one > 0 } }, b: { when: { a: one > 0 } } }
+faults: { late: loop.cycle > 400 }";
+    let mut rig = Rig::new(text, false);
+    rig.step(500);
+    assert!(rig.panel.totals().unlogged > 0);
+    assert_eq!(rig.panel.fault().unwrap(), "late: loop.cycle > 400");
+}
+
+#[test]
 fn blend_fades_what_a_block_cannot_take_over() {
     let mut rig = Rig::new(&LOOP.replace("halt: 0 }", "halt: 0 }, blend: 4ms"), false);
     rig.step(8);
