@@ -55,7 +55,10 @@ pub struct Layout {
     constants: Vec<(Input, f64)>,
     cells: usize,
     has_wide: bool,
+    /// Whether the part that is being built has asked for more than fits.
     too_large: bool,
+    /// Whether a part has been told that no cell is left. Those after it need not be.
+    is_full: bool,
     unknown: usize,
 }
 
@@ -132,7 +135,8 @@ impl Layout {
 
     pub fn finish(&mut self, part: &Part, index: usize, progress: Progress) {
         self.progress[index] = progress;
-        if std::mem::take(&mut self.too_large) && self.cells < CELL_LIMIT + 100 {
+        if std::mem::take(&mut self.too_large) && !self.is_full {
+            self.is_full = self.cells >= CELL_LIMIT;
             let limits = format!("{} elements each, and {CELL_LIMIT} together", Shape::LEN_LIMIT);
             let cause = format!("the signals of `{}` are too large", part.name);
             self.found.push(part.place.error(cause, format!("keep signals to {limits}")));

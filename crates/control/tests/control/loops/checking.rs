@@ -154,6 +154,9 @@ proptest! {
 fn slips_of_the_trade_get_a_fix_that_does_not_mislead() {
     let long = format!("[{}]", ["wide"; 70_000].join(","));
     let wide = format!("[{}]", ["1"; 65_000].join(","));
+    let copy = |index| format!("copy{index}: {{ type: copy, input: wide }}\n  ");
+    let copies: String = (0..13).map(copy).collect();
+    let last = format!("last: {{ type: copy, input: [{}] }}", ["1"; 10_000].join(","));
     for (lines, expected) in [
         ("a: { type: pid, setpoint: 1, kp: 2, Ti: 3 }", "kp divided by the integral time"),
         ("a: { type: gain, input: 1, gain: 2,5 }", "decimal mark"),
@@ -162,6 +165,10 @@ fn slips_of_the_trade_get_a_fix_that_does_not_mislead() {
         (
             &format!("wide: {{ type: copy, input: {wide} }}\n  a: {{ type: copy, input: {long} }}"),
             "too large",
+        ),
+        (
+            &format!("wide: {{ type: copy, input: {wide} }}\n  {copies}{last}"),
+            "`last` are too large",
         ),
     ] {
         let text = format!("cycle: 1ms\nblocks:\n  one: {{ type: constant, value: 1 }}\n  {lines}");
