@@ -3,7 +3,7 @@
 use crate::assembly::position_of;
 use crate::{
     Block, BlockType, Cycle, Input, Output, Parameter, Port, Problem, ScalarType, Schema, Setup,
-    Shape, Signals,
+    Shape, Signals, Wire,
 };
 
 pub const NAME: &str = "by-state";
@@ -47,18 +47,27 @@ fn build(setup: &mut Setup<'_>, states: &[String]) -> Result<ByState, Problem> {
         return Err(Problem::new(cause, format!("add one, such as `{state}: 0`")).at("inputs"));
     }
     let len = setup.common_len(wires.iter().map(|wire| ("inputs", wire.input().len())));
-    let mut types = wires.iter().filter(|wire| !wire.literal).map(|wire| wire.input().scalar_type);
-    let first = types.next().or(wires.first().map(|wire| wire.input().scalar_type));
-    let scalar_type =
-        first.filter(|first| types.all(|other| other == *first)).unwrap_or(ScalarType::F64);
     Ok(ByState {
         state: setup.signal("loop.state", "inputs", 0),
         inputs: inputs.into_iter().flatten().collect(),
-        output: setup.output("", Shape { scalar_type, len }),
+        output: setup.output("", Shape { scalar_type: common_type(&wires), len }),
         previous: None,
         jumps: vec![0.0; len],
         left: 0.0,
     })
+}
+
+/// That of the signals, if they agree and it holds every constant. Otherwise `f64`.
+fn common_type(wires: &[Wire]) -> ScalarType {
+    let mut types = wires.iter().filter(|wire| !wire.literal).map(|wire| wire.input().scalar_type);
+    let first = types.next().or(wires.first().map(|wire| wire.input().scalar_type));
+    let holds_constants = |scalar_type: &ScalarType| {
+        let Some(range) = scalar_type.integer_range() else { return true };
+        let mut constants = wires.iter().flat_map(|wire| &wire.constants);
+        constants.all(|number| number.fract() == 0.0 && range.contains(&(*number as i128)))
+    };
+    let shared = first.filter(|first| types.all(|other| other == *first));
+    shared.filter(holds_constants).unwrap_or(ScalarType::F64)
 }
 
 impl Block for ByState {

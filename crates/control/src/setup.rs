@@ -33,7 +33,10 @@ pub struct Wire {
     pub(crate) signal: Option<usize>,
     /// All that it reads.
     pub(crate) sources: Vec<usize>,
+    /// Whether it reads only constants.
     pub(crate) literal: bool,
+    /// The constants that it reads.
+    pub(crate) constants: Vec<f64>,
     pub(crate) safe: Option<Safe>,
     pub(crate) scale: Option<f64>,
 }

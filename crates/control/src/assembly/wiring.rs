@@ -105,11 +105,12 @@ impl Given {
     ) -> Wire {
         let key = if self.name.is_empty() { &*port.key } else { &self.name };
         let mut sources = Vec::with_capacity(self.terms.len());
-        let mut constant = true;
+        let mut constants = Vec::new();
         for (text, place) in &self.terms {
             let (source, fits) = match literal(text) {
                 Some((number, scalar_type)) => {
                     let input = layout.constant(number, scalar_type);
+                    constants.push(number);
                     let fits = match port.accepts {
                         Accepts::Any => true,
                         Accepts::Integer => number.fract() == 0.0,
@@ -118,7 +119,6 @@ impl Given {
                     (Source { input, signal: None }, fits)
                 }
                 None => {
-                    constant = false;
                     let source = layout.resolve(text, place, links);
                     (source, port.accepts.takes(source.input.scalar_type))
                 }
@@ -144,8 +144,8 @@ impl Given {
         let Self { port, name, place, safe, scale, .. } = self;
         let (name, place, safe) = (name.clone(), place.clone(), safe.clone());
         let sources = sources.iter().filter_map(|source| source.signal).collect();
-        let (port, scale) = (*port, *scale);
-        Wire { port, name, place, input, signal, sources, literal: constant, safe, scale }
+        let (port, scale, literal) = (*port, *scale, constants.len() == self.terms.len());
+        Wire { port, name, place, input, signal, sources, literal, constants, safe, scale }
     }
 }
 

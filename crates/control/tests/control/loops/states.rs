@@ -40,6 +40,16 @@ faults: { late: loop.cycle > 400 }";
 }
 
 #[test]
+fn a_states_constant_is_not_bent_to_the_type_of_another_states_signal() {
+    for constant in [0.5, -1.0, 1.0] {
+        let inputs = format!("hand: {constant}, run: loop.armed");
+        let mut rig = Rig::new(&LOOP.replace("hand: manual, run: auto", &inputs), false);
+        rig.step(1);
+        assert_eq!(rig.get("out"), Some(constant));
+    }
+}
+
+#[test]
 fn blend_fades_what_a_block_cannot_take_over() {
     let mut rig = Rig::new(&LOOP.replace("halt: 0 }", "halt: 0 }, blend: 4ms"), false);
     rig.step(8);
