@@ -21,9 +21,10 @@ pub enum Safe {
 #[derive(Clone, Debug)]
 pub(crate) struct Gate {
     pub from: Input,
-    /// The whole signals behind `from`, if there is one, and behind `to`.
-    pub signals: (Option<usize>, usize),
+    /// The whole signal behind `from`, unless that is a number or a list.
+    pub from_signal: Option<usize>,
     pub to: Output,
+    pub to_signal: usize,
     pub scale: Option<f64>,
     pub safe: Safe,
 }

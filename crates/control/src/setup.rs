@@ -177,8 +177,9 @@ impl<'a> Setup<'a> {
         self.links.driven.push(Driven { place, sources, has_own_safe: wire.safe.is_some() });
         let safe = given.unwrap_or(usual);
         let to = self.output(name, shape);
-        let signals = (wire.signal, self.links.outputs[self.links.outputs.len() - 1]);
-        self.links.gates.push(Gate { from: wire.input, signals, to, scale: wire.scale, safe });
+        let to_signal = self.links.outputs[self.links.outputs.len() - 1];
+        let Wire { input: from, signal: from_signal, scale, .. } = *wire;
+        self.links.gates.push(Gate { from, from_signal, to, to_signal, scale, safe });
         to.as_input()
     }
 

@@ -13,7 +13,9 @@ use std::sync::Arc;
 
 pub use layout::{Layout, Progress, Source};
 pub use order::after_needs;
-pub use part::{COMMON_KEYS, Part, Section, Surroundings, Type, check_name, lookup, position_of};
+pub use part::{
+    COMMON_KEYS, DEVICE_KEYS, Part, Section, Surroundings, Type, check_name, lookup, position_of,
+};
 pub use safe::Driven;
 use tactum_config::{Diagnostic, Diagnostics, Node, Place};
 use tactum_core::text;

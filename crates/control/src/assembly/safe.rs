@@ -26,7 +26,7 @@ pub fn settle(parts: &[Part], layout: &Layout, links: &mut [Links], found: &mut 
             let origin = sources.iter().find_map(|&signal| origins[signal]);
             if let Some(origin) = origin {
                 let signal = &layout.signals[origin];
-                let (name, is_direct) = (&signal.name, gate.signals.0 == Some(origin));
+                let (name, is_direct) = (&signal.name, gate.from_signal == Some(origin));
                 let is_a_move = matches!(signal.safe, Some(Safe::Follow(_)))
                     && gate.safe != Safe::Hold
                     && gate.to.shape() != Shape::FLAG;

@@ -46,7 +46,7 @@ fn steps(plan: &Loop, thread: usize) -> Vec<[String; 5]> {
     for device in devices.clone() {
         let links = &plan.links[device];
         let supplied =
-            links.outputs.iter().filter(|&&it| links.gates.iter().all(|gate| gate.signals.1 != it));
+            links.outputs.iter().filter(|&&it| links.gates.iter().all(|gate| gate.to_signal != it));
         let row = |&it: &usize| {
             [
                 "read".into(),
@@ -77,7 +77,7 @@ fn steps(plan: &Loop, thread: usize) -> Vec<[String; 5]> {
     }
     for device in devices {
         for gate in &plan.links[device].gates {
-            let (to, reads) = (signal(gate.signals.1), reads(plan, device, Some(gate)));
+            let (to, reads) = (signal(gate.to_signal), reads(plan, device, Some(gate)));
             let held = if plan.links[device].simulated { "" } else { ", held until armed" };
             let remark = format!("{reads}  (safe: {}{held})", safe(plan, gate));
             rows.push([
@@ -95,7 +95,7 @@ fn steps(plan: &Loop, thread: usize) -> Vec<[String; 5]> {
 fn reads(plan: &Loop, part: usize, gate: Option<&Gate>) -> String {
     let links = &plan.links[part];
     let is_meant =
-        |signal| links.gates.len() < 2 || gate.is_none_or(|gate| gate.signals.0 == Some(signal));
+        |signal| links.gates.len() < 2 || gate.is_none_or(|gate| gate.from_signal == Some(signal));
     let mut names = Vec::new();
     for read in links.reads.iter().filter(|read| is_meant(read.signal)) {
         let name = &plan.layout.signals[read.signal].name;

@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use tactum_core::text;
 use tactum_sys::plugin::{self, Function, Instance, LoadError, Signal, Type};
 
+use crate::assembly::{COMMON_KEYS, DEVICE_KEYS};
 use crate::{
     Cycle, Input, Output, Parameter, Parameters, Port, Problem, Registry, ScalarType, Schema,
     Setup, Shape, Signals,
@@ -27,19 +28,6 @@ const TYPES: [ScalarType; 9] = {
     [F64, F32, Bool, I8, U8, I16, U16, I32, U32]
 };
 const STATE_LIMIT: usize = 1 << 28;
-/// Keys that the loop reads itself.
-const TAKEN: [&str; 10] = [
-    "type",
-    "thread",
-    "unit",
-    "description",
-    "display",
-    "warning",
-    "alarm",
-    "safe",
-    "simulate",
-    "options",
-];
 
 /// Loads a shared object, which runs its code, and adds its types to the registry.
 pub fn load(path: &Path, registry: &mut Registry) -> Result<(), Problem> {
@@ -92,7 +80,8 @@ fn flaw(kind: &Type) -> Option<String> {
         name.starts_with(|c: char| c.is_ascii_alphabetic())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
     };
-    let mut keys: HashSet<_> = TAKEN.into();
+    let taken = COMMON_KEYS.map(|(key, _)| key).into_iter().chain(DEVICE_KEYS);
+    let mut keys: HashSet<_> = taken.chain(["options"]).collect();
     let mut outputs = HashSet::new();
     let is_device = kind.flags & DEVICE != 0;
     let inputs = kind.inputs().iter().map(|input| &input.name);

@@ -27,13 +27,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// `None` is invalid. A value of another type is converted.
-    #[inline]
-    pub fn set(&mut self, column: usize, value: Option<Value>) {
-        self.set_array(column, value.map(|value| [value]));
-    }
-
-    /// Too few values make the column invalid.
+    /// `None` or too few values make the column invalid. A value of another type is converted.
     #[inline]
     pub fn set_array(&mut self, column: usize, values: Option<impl IntoIterator<Item = Value>>) {
         let scalar_type = self.layout.columns[column].scalar_type;

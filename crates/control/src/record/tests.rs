@@ -21,7 +21,7 @@ fn x() -> Vec<Column> {
 /// `x` is the number of the cycle.
 fn count(recorder: &mut Recorder, cycles: std::ops::Range<u64>, triggers: &[u64]) {
     for cycle in cycles {
-        recorder.set(0, Some(cycle.into()));
+        recorder.set_array(0, Some([cycle.into()]));
         recorder.commit(cycle, PERIOD * cycle as i64, triggers.contains(&cycle));
     }
 }
@@ -38,10 +38,10 @@ fn record_sample(path: &Path) {
         Column::scalar("time", ScalarType::Bool),
     ];
     let (mut recorder, mut recording) = start(settings(path, columns)).unwrap();
-    recorder.set(0, Some(0.1.into()));
-    recorder.set(2, Some(true.into()));
+    recorder.set_array(0, Some([0.1.into()]));
+    recorder.set_array(2, Some([true.into()]));
     recorder.commit(0, Nanos::ZERO, false);
-    recorder.set(0, None);
+    recorder.set_array(0, None::<[Value; 1]>);
     recorder.set_array(1, Some([Value::I16(-3), Value::I16(4)]));
     recorder.commit(1, PERIOD, false);
     assert_eq!(recording.finish(), Tally { written: 2, ..Tally::default() });

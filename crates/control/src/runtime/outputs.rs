@@ -35,7 +35,7 @@ impl Devices {
             .filter(|(part, _)| part.thread == thread && !part.is_block())
             .map(|(_, links)| links);
         let guard = |gate: &Gate| {
-            let feeder = gate.signals.0.and_then(|signal| plan.layout.signals[signal].part);
+            let feeder = gate.from_signal.and_then(|signal| plan.layout.signals[signal].part);
             let states = feeder.map(|part| plan.states.of_part[part].clone()).unwrap_or_default();
             Guarded { gate: gate.clone(), has_passed: false, states, rests: false }
         };
@@ -85,7 +85,7 @@ impl Devices {
         if let Some(Guarded { gate, .. }) = spoiled.next() {
             reporter.shared.invalid.fetch_add(1, Relaxed);
             if self.on_invalid == OnInvalid::Fault {
-                reporter.fault(Cause::Invalid(gate.signals.1));
+                reporter.fault(Cause::Invalid(gate.to_signal));
                 return false;
             }
         }

@@ -96,7 +96,7 @@ impl Program {
         };
         let parts = || plan.parts.iter().zip(&plan.links).filter(|(part, _)| part.thread == thread);
         for gate in parts().flat_map(|(_, links)| &links.gates) {
-            if let Some(signal) = gate.signals.0 {
+            if let Some(signal) = gate.from_signal {
                 add(signal, gate.from, gate.to.as_input(), gate.scale.unwrap_or(1.0));
             }
         }

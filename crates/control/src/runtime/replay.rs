@@ -54,7 +54,7 @@ impl Replay {
         }
         for (index, signal) in plan.layout.signals.iter().enumerate() {
             let is_computed = |part: usize| {
-                let is_gate = plan.links[part].gates.iter().any(|gate| gate.signals.1 == index);
+                let is_gate = plan.links[part].gates.iter().any(|gate| gate.to_signal == index);
                 plan.parts[part].thread == 0 && (plan.parts[part].is_block() || is_gate)
             };
             match signal.part {

@@ -1,7 +1,8 @@
 //! One thread of a loop, cycle by cycle.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use tactum_core::sync::lock;
 use tactum_core::{Instant, Nanos};
 use tactum_sys::signal::Interrupt;
 
@@ -192,7 +193,7 @@ impl Runner {
         self.signals.cells[own::ARMED] = 0.0;
         self.show();
         self.pulse.iter().for_each(|pulse| pulse.end(is_safe));
-        let mut counters = self.counters.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut counters = lock(&self.counters);
         for (part, device) in &self.devices.open {
             counters
                 .extend(device.counters().into_iter().map(|(name, count)| (*part, name, count)));

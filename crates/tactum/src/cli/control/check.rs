@@ -41,8 +41,7 @@ pub struct Types {
 }
 
 pub fn run(arguments: Arguments, registry: &Registry) -> Result<Outcome, Failure> {
-    let plan =
-        Loop::load(&arguments.file, registry, None).map_err(|found| super::refuse(&found))?;
+    let plan = Loop::load(&arguments.file, registry, None).map_err(Failure::in_files)?;
     let panel = Panel::new(plan, false, true);
     super::check_servers(&panel, &mut ServeFlags::default())?;
     let plan = panel.plan();

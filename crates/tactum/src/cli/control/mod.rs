@@ -8,7 +8,6 @@ mod simulate;
 
 use std::path::Path;
 
-use tactum_config::Diagnostics;
 use tactum_control::runtime::Panel;
 use tactum_core::live::Live;
 use tactum_epics::ca::LiveSettings;
@@ -28,14 +27,9 @@ pub fn check_servers(panel: &Panel, serve: &mut ServeFlags) -> Result<(), Failur
     serve.epics_settings.iter().for_each(|settings| settings.check(panel.points(), &mut found));
     let read = |node| tactum_corba::live::LiveSettings::read(node, panel.points(), &mut found);
     serve.corba_settings = plan.serve.corba.as_ref().and_then(read);
-    let warnings = found.into_result().map_err(|found| refuse(&found))?;
+    let warnings = found.into_result().map_err(Failure::in_files)?;
     if !warnings.is_empty() {
         eprintln!("{warnings}\n");
     }
     Ok(())
-}
-
-/// Prints the diagnostics as a compiler does, and sums them up.
-pub fn refuse(found: &Diagnostics) -> Failure {
-    Failure::in_files(found.clone())
 }

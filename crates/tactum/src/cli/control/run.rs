@@ -13,7 +13,7 @@ use tactum_rt::Length;
 use tactum_sys::signal::Interrupt;
 use tactum_workloads::control::{ControlJob, operate};
 
-use super::{check_servers, refuse, simulate};
+use super::{check_servers, simulate};
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::flags::{self, CpuChoice};
 use crate::cli::measure::{Measure, MeasureFlags, Ready};
@@ -90,7 +90,7 @@ fn load(
 ) -> Result<(Arc<Panel>, Vec<String>), Failure> {
     let Arguments { file, arm, simulate, replay, parameters, measure: flags, .. } = arguments;
     let simulated = *simulate || replay.is_some();
-    let plan = Loop::load(file, registry, flags.run.cycle).map_err(|found| refuse(&found))?;
+    let plan = Loop::load(file, registry, flags.run.cycle).map_err(Failure::in_files)?;
     let mut panel = Panel::new(plan, *arm, simulated);
     check_servers(&panel, &mut flags.serve)?;
     let mut notes = describe::summary(panel.plan());
@@ -98,7 +98,7 @@ fn load(
         notes.splice(SUMMARY_LINES.., ["… `tactum check` prints all of it.".into()]);
     }
     if let Some(path) = parameters {
-        let restored = panel.restore(path, !simulated).map_err(|found| refuse(&found))?;
+        let restored = panel.restore(path, !simulated).map_err(Failure::in_files)?;
         notes.push(format!(
             "{} restored from {}.",
             counted(restored as u64, "parameter"),

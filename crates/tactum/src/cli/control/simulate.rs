@@ -13,7 +13,6 @@ use tactum_results::{FORMAT, ResultFile, Run, Status};
 use tactum_rt::Length;
 use tactum_workloads::control::Simulation;
 
-use super::refuse;
 use crate::cli::console::{self, Console};
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::measure::MeasureFlags;
@@ -29,10 +28,8 @@ pub fn run(
     notes: &[String],
 ) -> Result<Outcome, Failure> {
     let plan = panel.plan();
-    let replay = replay
-        .map(|path| Replay::open(&panel, path))
-        .transpose()
-        .map_err(|found| refuse(&found))?;
+    let replay =
+        replay.map(|path| Replay::open(&panel, path)).transpose().map_err(Failure::in_files)?;
     let has_length = flags.run.duration.is_some() || flags.run.cycles.is_some();
     let length = match !has_length && (replay.is_some() || plan.ends_by_itself()) {
         true => Length::Open,
