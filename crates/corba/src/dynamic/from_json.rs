@@ -206,8 +206,11 @@ impl<'a> Writer<'a> {
             Basic::Char => to.write::<char>(&char()?),
             Basic::WChar => to.wchar(char()?),
             Basic::Float | Basic::Double => {
+                // Only `inf` and `nan` may be what is not finite: 1e999 is a mistake.
+                let is_word = value.as_str().is_some_and(|text| !text.contains(char::is_numeric));
                 let fits = |it: &f64| {
-                    basic == Basic::Double || !it.is_finite() || (*it as f32).is_finite()
+                    is_word
+                        || it.is_finite() && (basic == Basic::Double || (*it as f32).is_finite())
                 };
                 let number = value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(fits);
                 let number =

@@ -67,6 +67,7 @@ fn every_kind_of_value_comes_back_as_it_was_given() {
         ("short", json!(40_000), "from -32768 to 32767"),
         ("long", json!(1.5), "1.5 does not fit"),
         ("float", json!(1e300), "does not fit"),
+        ("double", json!("1e999"), "does not fit"),
         ("Lab::Pose", json!({ "at": [1, 2, "x", 4], "type": "RED" }), "`v.at[2]`"),
         ("Lab::Pose", json!({ "at": [1], "type": "RED" }), "an array of 4 elements"),
         ("Lab::Pose", json!({ "at": [], "tpye": "RED" }), "did you mean `type`"),
