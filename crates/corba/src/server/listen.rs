@@ -8,6 +8,8 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{self as unix, UnixListener};
 use std::sync::Arc;
 
+use tactum_core::address::is_host;
+
 use super::dispatch::Priorities;
 use super::lane::{LaneTask, Listeners, SharedLane};
 use super::table::Log;
@@ -150,8 +152,11 @@ fn check(config: &Config) -> Result<(), ListenError> {
         return bad("the lanes' ports would pass 65535".into(), "listen on a lower port");
     }
     let mut hosts = config.advertise.iter().chain([&config.listen.host]);
-    match hosts.find(|host| host.is_empty() || !host.bytes().all(|byte| byte.is_ascii_graphic())) {
-        Some(host) => bad(format!("{host:?} is not a host"), "give an address, or a name in ASCII"),
+    match hosts.find(|host| !is_host(host)) {
+        Some(host) => bad(
+            format!("{host:?} is not a host"),
+            "give a name or an address, with no port and no brackets",
+        ),
         None => Ok(()),
     }
 }

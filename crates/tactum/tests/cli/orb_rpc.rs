@@ -318,6 +318,7 @@ fn bad_flags_are_refused_with_the_cause() {
     let place = Place::new();
     for (arguments, cause) in [
         ("orb serve --listen ::1", "not an address"),
+        ("orb serve --advertise 127.0.0.1:2809", "no port"),
         ("orb serve --lane 40000", "0 to 32767"),
         ("orb serve --lane 1:colour=red", "no setting of a lane"),
         ("orb serve --lane 1 --lane 1", "two lanes"),
