@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use tactum_corba::client::Options;
 use tactum_corba::events::{Channel, Counts, Grouping, Overflow, Settings};
-use tactum_corba::ior::{Ior, Reference};
+use tactum_corba::ior::{Ior, Reference, percent_escaped};
 use tactum_corba::naming::{self, Context, Name};
 use tactum_core::units::counted;
 use tactum_core::{Bytes, Nanos, text};
@@ -140,7 +140,8 @@ pub fn run(arguments: Arguments) -> Result<Outcome, Failure> {
 
     let mut console = Console::new(false);
     console.line(&channel.ior.to_string());
-    let (key, lanes) = (text::printable(&arguments.channel), counted(lanes as u64, "lane"));
+    let (key, lanes) =
+        (percent_escaped(arguments.channel.as_bytes()), counted(lanes as u64, "lane"));
     console.line(&format!("The channel is corbaloc::{address}/{key}, with {lanes} on CPU {cpu}."));
     let refusals = running.threads.iter().flat_map(|thread| &thread.granted.refusals);
     for refusal in process.refusals.iter().chain(refusals) {

@@ -70,6 +70,12 @@ fn an_ordinary_user_qualifies_events_and_times_any_channel() {
 }
 
 #[test]
+fn the_printed_url_reaches_a_channel_whatever_its_key() {
+    let channel = Channel::start("--channel 50%é");
+    assert!(object(&channel.url).exists().unwrap());
+}
+
+#[test]
 fn a_channel_that_cannot_be_run_says_why() {
     let (place, channel) = (Place::new(), Channel::start(""));
     let taken = channel.url.trim_start_matches("corbaloc::").trim_end_matches("/Events");
