@@ -163,5 +163,6 @@ fn serve_bare(measure: Measure, server: Server, ior: &Ior, wait: Wait) -> Result
         console.service.attend_to(&running.threads);
         std::thread::sleep(Duration::from_millis(100));
     }
+    console.service.stopping();
     Ok(Outcome::Done)
 }
