@@ -48,16 +48,6 @@ impl Mapping {
         };
         u8::try_from(native).ok().filter(|native| (1..=99).contains(native))
     }
-
-    /// The lowest CORBA priority that maps to `native`.
-    pub fn to_corba(self, native: u8) -> Option<i16> {
-        let above_lowest = u32::from(native.checked_sub(1).filter(|it| *it < 99)?);
-        Some(match self {
-            Self::Linear => (MAX as u32 * above_lowest).div_ceil(98) as i16,
-            Self::Continuous => above_lowest as i16,
-            Self::Direct => native.into(),
-        })
-    }
 }
 
 /// How the packets of a connection are marked.
@@ -104,10 +94,11 @@ mod tests {
     fn the_linear_mapping_is_what_tao_was_seen_to_do() {
         let natives = [5000, 10_000, 20_000, 30_000].map(|it| Mapping::Linear.to_native(it));
         assert_eq!(natives, [15, 30, 60, 90].map(Some));
-        for mapping in [Mapping::Linear, Mapping::Continuous, Mapping::Direct] {
-            let back = |native| mapping.to_native(mapping.to_corba(native)?);
-            assert!((1..=99).all(|native| back(native) == Some(native)));
-            assert_eq!([back(0), back(100), mapping.to_native(-1)], [None; 3]);
+        for (mapping, lowest, highest) in
+            [(Mapping::Linear, 0, MAX), (Mapping::Continuous, 0, 98), (Mapping::Direct, 1, 99)]
+        {
+            let natives = [lowest - 1, lowest, highest].map(|it| mapping.to_native(it));
+            assert_eq!(natives, [None, Some(1), Some(99)]);
         }
     }
 }

@@ -168,7 +168,7 @@ pub trait Interface: Sized {
 }
 
 impl Interface for Object {
-    const ID: &'static str = "IDL:omg.org/CORBA/Object:1.0";
+    const ID: &'static str = crate::typecode::OBJECT;
 
     fn unchecked(object: Object) -> Self {
         object

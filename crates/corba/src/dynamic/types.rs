@@ -90,7 +90,7 @@ impl Specification {
                 Kind::WString { bound } => bounded("wstring", *bound),
                 Kind::Fixed { digits, scale } => format!("fixed<{digits}, {scale}>"),
                 named => match named.name().map_or("", |name| &name.repository_id) {
-                    "IDL:omg.org/CORBA/Object:1.0" => "Object".into(),
+                    crate::typecode::OBJECT => "Object".into(),
                     id => self
                         .with_repository_id(id)
                         .map_or_else(|| id.into(), |id| self.scoped_name(id)),

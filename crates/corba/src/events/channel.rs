@@ -195,7 +195,7 @@ impl Shared {
         if present.clone().count() >= limit {
             let may_go = present.filter(|it| side == Side::Supplier || it.peer.get().is_none());
             let idlest = may_go.min_by_key(|proxy| proxy.last_used.load(Relaxed))?;
-            if now - Instant(idlest.last_used.load(Relaxed)) < span(idle) {
+            if now - Instant(idlest.last_used.load(Relaxed)) < Nanos::from(idle) {
                 return None;
             }
             idlest.depart(Departure::Displaced);
@@ -216,8 +216,4 @@ impl Shared {
         proxies.push(Arc::clone(&proxy));
         Some(proxy)
     }
-}
-
-pub(super) fn span(duration: std::time::Duration) -> Nanos {
-    Nanos(duration.as_nanos().min(1 << 61) as i64)
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use tactum_core::sync::lock;
 use tactum_core::{Instant, Nanos};
 
-use super::channel::{Shared, now, span};
+use super::channel::{Shared, now};
 use super::lane::Letter;
 use super::proxy::{Departure, Proxy, Side};
 use crate::client::{Object, Options, Route};
@@ -93,10 +93,10 @@ fn begin_dialling(shared: &Arc<Shared>, proxy: &Arc<Proxy>) {
 
 fn dial(shared: &Shared, proxy: &Proxy, index: usize, route: &Route) {
     let (lane, line) = (&shared.lanes[index], &proxy.lines[index]);
-    let given_up = now() + span(shared.settings.patience);
+    let given_up = now() + Nanos::from(shared.settings.patience);
     while proxy.departure().is_none() {
         // Also keeps a peer that accepts and closes at once from being called without end.
-        if now() - Instant(line.last_dialled.load(Relaxed)) < span(PAUSE) {
+        if now() - Instant(line.last_dialled.load(Relaxed)) < Nanos::from(PAUSE) {
             thread::sleep(PAUSE);
         }
         line.last_dialled.store(now().0, Relaxed);

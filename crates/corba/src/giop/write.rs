@@ -1,7 +1,7 @@
 //! Writing messages, never in fragments. Each is appended to a buffer whole, or not at all.
 
 use super::header::MAGIC;
-use super::{LocateReply, LocateRequest, MessageType, Reply, Request, Response};
+use super::{LocateReply, MessageType, Reply, Request, Response};
 use crate::cdr::{Encoder, Encoding, Result, Version};
 
 impl Request<'_> {
@@ -52,15 +52,6 @@ impl Reply {
                 _ => encoder.write(&(contexts, id, status as u32))?,
             }
             body(encoder, results)
-        })
-    }
-}
-
-impl LocateRequest<'_> {
-    pub fn write(&self, buffer: &mut Vec<u8>, encoding: Encoding) -> Result<()> {
-        message(buffer, encoding, MessageType::LocateRequest, |encoder| {
-            encoder.write(&self.id)?;
-            key(encoder, self.key)
         })
     }
 }

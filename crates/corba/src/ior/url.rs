@@ -9,7 +9,6 @@ use super::{Address, IiopProfile, Ior};
 use crate::cdr::{Decoder, Version};
 
 const DEFAULT_PORT: u16 = 2809;
-const NAMING_KEY: &str = "NameService";
 const MAX_LEN: usize = 1 << 20;
 const CORBALOC_FORM: &str = "write it as in `corbaloc::1.2@127.0.0.1:2809/Key`";
 
@@ -41,7 +40,7 @@ impl FromStr for Reference {
             "corbaloc" => located(rest, "").map(Self::Object),
             "corbaname" => {
                 let (place, name) = rest.split_once('#').unwrap_or((rest, ""));
-                let (context, name) = (located(place, NAMING_KEY)?, unescape(name)?);
+                let (context, name) = (located(place, crate::naming::KEY)?, unescape(name)?);
                 let name = String::from_utf8(name).unwrap_or_else(|latin1| {
                     latin1.as_bytes().iter().copied().map(char::from).collect()
                 });

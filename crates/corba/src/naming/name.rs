@@ -21,11 +21,11 @@ impl FromStr for Name {
     type Err = Refused;
 
     fn from_str(text: &str) -> std::result::Result<Self, Refused> {
-        let refuse = |what: &str| {
-            Refused {
+        let fix =
+            r"write it as `id.kind/id.kind`, with a \ before each /, . or \ that is meant as such";
+        let refuse = |what: &str| Refused {
             cause: format!("the name `{}` {what}", excerpt(text)),
-            fix: r"write it as `id.kind/id.kind`, with a \ before each /, . or \ that is meant as such".into(),
-        }
+            fix: fix.into(),
         };
         let (mut components, mut fields) = (Vec::new(), vec![String::new()]);
         let mut chars = text.chars();

@@ -103,8 +103,7 @@ impl Servant for Context {
             operation @ ("bind" | "rebind" | "bind_context" | "rebind_context") => {
                 let ((name, ior), is_context) =
                     (call.read::<(Name, Ior)>()?, operation.ends_with("context"));
-                // A NUL could be neither passed on nor stored.
-                if ior.type_id.contains('\0') || is_context && ior.is_nil() {
+                if is_context && ior.is_nil() {
                     return system(ExceptionKind::BadParam);
                 }
                 let entry =

@@ -118,8 +118,7 @@ impl Tree {
     /// The context in which the last part of `name` belongs, and that part.
     fn parent<'n>(&self, start: &[u8], name: &'n Name) -> Result<(Key, &'n Component), Refusal> {
         let (last, way) = name.0.split_last().ok_or(Refusal::InvalidName)?;
-        let has_nul = last.id.contains('\0') || last.kind.contains('\0');
-        if has_nul || last.id.len() + last.kind.len() > MAX_COMPONENT {
+        if last.id.len() + last.kind.len() > MAX_COMPONENT {
             return Err(Refusal::InvalidName);
         }
         let mut key = start;

@@ -12,8 +12,7 @@ use crate::exception::{Completed, ExceptionKind, OMG, SystemException};
 use crate::giop::{Contexts, LocateReply, LocateStatus, Message, ReplyStatus, Request, Response};
 use crate::ior::PriorityModel;
 use crate::priority::{self, Mapping};
-
-const OBJECT: &str = "IDL:omg.org/CORBA/Object:1.0";
+use crate::typecode::OBJECT;
 
 /// At which priority the upcalls of one lane run.
 #[derive(Clone, Copy)]

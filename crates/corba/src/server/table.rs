@@ -4,7 +4,9 @@
 //! grows at its end. So no lane waits for one that is activating an object, though each has to
 //! enter that object, and may allocate, before its next request.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use tactum_core::sync::lock;
 
 use super::entries::{Entries, Entry};
 use crate::key::Key;
@@ -38,7 +40,7 @@ impl Log {
     pub fn push(&self, key: &[u8], entry: Option<Entry>) {
         let next = Arc::<Place>::default();
         let change = Change { key: key.into(), entry, next: Arc::clone(&next) };
-        let mut end = self.end.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut end = lock(&self.end);
         let filled = std::mem::replace(&mut *end, next);
         filled.0.get_or_init(|| change);
         // Before `filled`, whose servant may be dropped with it and may use the adapter then.
@@ -47,7 +49,7 @@ impl Log {
 
     /// It sees the changes from now on.
     pub fn reader(&self) -> Table {
-        let unread = Arc::clone(&self.end.lock().unwrap_or_else(PoisonError::into_inner));
+        let unread = Arc::clone(&lock(&self.end));
         Table { entries: Entries::default(), unread }
     }
 }

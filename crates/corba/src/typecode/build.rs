@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::{Any, Basic, Kind, Member, Name, TypeCode, TypeId};
+use super::{Any, Basic, Kind, Name, TypeCode, TypeId};
 use crate::cdr::{WChar, WString};
 use crate::ior::Ior;
 
@@ -41,10 +41,6 @@ impl TypeBuilder {
         id
     }
 
-    pub fn member<T: Typed + ?Sized>(&mut self, name: &str) -> Member {
-        Member { name: name.into(), type_id: T::describe(self) }
-    }
-
     pub fn finish(self, root: TypeId) -> TypeCode {
         TypeCode { nodes: self.nodes.into(), root, shares_nodes: false }
     }
@@ -68,7 +64,7 @@ typed! {
     str => Kind::String { bound: 0 }, String => Kind::String { bound: 0 },
     Cow<'_, str> => Kind::String { bound: 0 }, WString => Kind::WString { bound: 0 },
     Ior => Kind::Object(Name {
-        repository_id: "IDL:omg.org/CORBA/Object:1.0".into(),
+        repository_id: super::OBJECT.into(),
         name: "Object".into(),
     }),
 }

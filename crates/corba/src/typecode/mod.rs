@@ -10,6 +10,9 @@ use std::sync::Arc;
 pub use any::Any;
 pub use build::{TypeBuilder, Typed};
 
+/// The repository id of the interface that every other inherits from.
+pub(crate) const OBJECT: &str = "IDL:omg.org/CORBA/Object:1.0";
+
 /// A type may contain itself, so a TypeCode is a table of nodes that refer to each other.
 #[derive(Clone, Debug)]
 pub struct TypeCode {
@@ -144,12 +147,6 @@ impl TypeCode {
     #[doc(hidden)]
     pub fn root(&self) -> TypeId {
         self.root
-    }
-
-    /// The TypeCode of one of its parts.
-    #[doc(hidden)]
-    pub fn part(&self, id: TypeId) -> Self {
-        Self { root: id, ..self.clone() }
     }
 
     #[doc(hidden)]

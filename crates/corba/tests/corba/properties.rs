@@ -10,7 +10,7 @@ use tactum_corba::giop::{
     Contexts, Inbox, MAX_FRAGMENTS, Message, ProtocolError, Request, Response,
 };
 use tactum_corba::ior::Reference;
-use tactum_corba::typecode::{Any, Basic, Kind, Member, TypeBuilder, TypeCode};
+use tactum_corba::typecode::{Any, Basic, Kind, Member, TypeBuilder, TypeCode, Typed};
 
 use crate::captures::feed;
 
@@ -36,7 +36,8 @@ fn node_type() -> TypeCode {
         let element = builder.named("IDL:Node:1.0", "Node", |_, _| unreachable!());
         let type_id = builder.add(Kind::Sequence { element, bound: 0 });
         let kids = Member { name: "kids".into(), type_id };
-        Kind::Struct(name, vec![builder.member::<Vec<Any>>("tags"), kids])
+        let tags = Member { name: "tags".into(), type_id: Vec::<Any>::describe(builder) };
+        Kind::Struct(name, vec![tags, kids])
     });
     builder.finish(root)
 }

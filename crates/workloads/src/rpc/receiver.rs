@@ -94,7 +94,7 @@ impl Receiver {
 
     /// Until the awaited edge has been answered, which after a two-way call it has.
     pub fn wait(&self, timeout: Duration) -> io::Result<()> {
-        let deadline = Clock::Monotonic.now() + Nanos(timeout.as_nanos().min(1 << 62) as i64);
+        let deadline = Clock::Monotonic.now() + Nanos::from(timeout);
         while self.awaited.load(Acquire) != 0 {
             let left = deadline - Clock::Monotonic.now();
             if left <= Nanos::ZERO {

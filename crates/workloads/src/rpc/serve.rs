@@ -2,7 +2,7 @@
 
 use std::os::fd::BorrowedFd;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 use tactum_corba::server::{LaneCounts, LaneTask};
@@ -42,10 +42,6 @@ impl ServeJob {
     }
 }
 
-fn enter(home: &Home) -> MutexGuard<'_, Option<LaneTask>> {
-    lock(home)
-}
-
 impl Job for ServeJob {
     fn outline(&self) -> Run {
         let mut run =
@@ -65,7 +61,7 @@ impl Job for ServeJob {
         let cpus: Vec<_> = self.threads.cpus.iter().rev().collect();
         let (mut ends, mut counted) = (Vec::new(), Vec::new());
         for (home, cpu) in self.tasks.iter().zip(cpus.iter().cycle()) {
-            let mut task = enter(home).take().expect("the run before has given it back");
+            let mut task = lock(home).take().expect("the run before has given it back");
             task.catch_up();
             let (priority, counts) = (task.lane_priority(), task.counts());
             // A lane's counters are those of all its threads, so only its first thread has them.
@@ -118,7 +114,7 @@ impl Task for Lent {
 
 impl Drop for Lent {
     fn drop(&mut self) {
-        *enter(&self.home) = self.task.take();
+        *lock(&self.home) = self.task.take();
     }
 }
 

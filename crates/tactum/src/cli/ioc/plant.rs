@@ -31,7 +31,7 @@ pub struct PlantFlags {
 impl PlantFlags {
     pub fn read(&self, surroundings: &mut Surroundings) -> Result<Option<Arc<Panel>>, Failure> {
         let plan = self.file.as_ref().map(|file| Loop::load(file, &surroundings.registry, None));
-        let plan = plan.transpose().map_err(|found| control::refuse(&found))?;
+        let plan = plan.transpose().map_err(Failure::in_files)?;
         if let Some(file) = self.file.as_ref().filter(|_| surroundings.dock.period().is_none()) {
             return Err(Failure::bad_input(
                 format!("{} has no block of type `records`", file.display()),

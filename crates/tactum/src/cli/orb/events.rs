@@ -8,7 +8,7 @@ use tactum_corba::events::{Channel, Counts, Grouping, Overflow, Settings};
 use tactum_corba::ior::{Ior, Reference, percent_escaped};
 use tactum_corba::naming::{self, Context, Name};
 use tactum_core::units::counted;
-use tactum_core::{Bytes, Nanos, text};
+use tactum_core::{Bytes, Nanos};
 use tactum_rt::{Placement, Process, Scheduler, Wait};
 
 use super::flags::{ServerFlags, size};

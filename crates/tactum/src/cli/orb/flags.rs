@@ -14,7 +14,6 @@ use tactum_core::{Bytes, Nanos};
 use crate::cli::failure::Failure;
 use crate::cli::flags::{one_of, positive_time, priority};
 
-const VERSIONS: [Version; 3] = [Version::V1_0, Version::V1_1, Version::V1_2];
 const MAPPINGS: [Mapping; 3] = [Mapping::Linear, Mapping::Continuous, Mapping::Direct];
 const MODELS: [PriorityModel; 2] = [PriorityModel::ClientPropagated, PriorityModel::ServerDeclared];
 
@@ -22,7 +21,7 @@ const MODELS: [PriorityModel; 2] = [PriorityModel::ClientPropagated, PriorityMod
 #[derive(Args, Clone)]
 pub struct WireFlags {
     /// The newest GIOP version to use [default: 1.2]
-    #[arg(long, value_name = "VERSION", value_parser = one_of(VERSIONS, version_name))]
+    #[arg(long, value_name = "VERSION", value_parser = one_of(Version::ALL, version_name))]
     giop: Option<Version>,
     /// From CORBA priorities to those of the scheduler. Set both ends alike [default: linear]
     #[arg(long, value_parser = one_of(MAPPINGS, mapping_name))]
