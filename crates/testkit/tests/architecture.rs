@@ -24,10 +24,10 @@ fn crates() -> BTreeMap<String, PathBuf> {
     entries(&workspace().join("crates")).map(named).collect()
 }
 
-/// Without those of its tests.
-fn dependencies(folder: &Path) -> Vec<String> {
+/// Those under one heading of its manifest.
+fn listed(folder: &Path, heading: &str) -> Vec<String> {
     let manifest = fs::read_to_string(folder.join("Cargo.toml")).unwrap();
-    let section = manifest.lines().skip_while(|line| *line != "[dependencies]").skip(1);
+    let section = manifest.lines().skip_while(|line| *line != heading).skip(1);
     let lines = section.take_while(|line| !line.starts_with('['));
     let names = lines.filter(|line| line.starts_with(char::is_alphabetic));
     names.map(|line| line.split(['.', ' ']).next().unwrap().into()).collect()
@@ -54,7 +54,9 @@ fn a_crate_uses_only_the_rows_above_its_own() {
     crates.remove("fuzz");
     assert_eq!(Vec::from_iter(rows.keys().copied()), Vec::from_iter(crates.keys()));
     for (name, folder) in &crates {
-        for used in dependencies(folder).iter().filter_map(|used| used.strip_prefix("tactum-")) {
+        for used in
+            listed(folder, "[dependencies]").iter().filter_map(|used| used.strip_prefix("tactum-"))
+        {
             let is_above = rows.get(used).is_some_and(|row| *row < rows[name.as_str()]);
             assert!(is_above, "`{name}` uses `{used}`, which is not above it");
         }
@@ -64,9 +66,14 @@ fn a_crate_uses_only_the_rows_above_its_own() {
 #[test]
 fn every_dependency_is_used() {
     for (name, folder) in crates() {
-        for dependency in dependencies(&folder) {
-            let path = format!("{}::", dependency.replace('-', "_"));
-            assert!(mentions(&folder.join("src"), &path), "`{name}` does not use `{dependency}`");
+        for (heading, part) in [("[dependencies]", "src"), ("[dev-dependencies]", ".")] {
+            for dependency in listed(&folder, heading) {
+                let path = format!("{}::", dependency.replace('-', "_"));
+                assert!(
+                    mentions(&folder.join(part), &path),
+                    "`{name}` does not use `{dependency}`"
+                );
+            }
         }
     }
 }
