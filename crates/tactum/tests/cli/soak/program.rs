@@ -151,7 +151,9 @@ impl<'a> Program<'a> {
             self.await_that(&format!("began {words}"), |it| it.step(words).is_some());
             let step = self.step(words);
             self.sample();
-            if step.is_some() && self.step(words) == step {
+            // A step that is being taken down has less of everything, which would hide growth.
+            let is_whole = self.samples.last().unwrap().threads >= self.samples[0].threads;
+            if is_whole && step.is_some() && self.step(words) == step {
                 return;
             }
             self.samples.pop();
