@@ -6,9 +6,11 @@
 compile_error!("tactum runs on Linux only");
 
 pub mod allocator;
+pub mod ascii;
 pub mod batch;
 pub mod bell;
 pub mod bpf;
+mod cache;
 pub mod card;
 pub mod card_clock;
 pub mod clock;

@@ -2,11 +2,15 @@
 //!
 //! The other process may write anything there at any time. So bytes are only ever copied, and
 //! every position that it states is checked.
+//!
+//! A call's time goes into moving cache lines between two processors. So each side fetches early
+//! the lines that it will need next, and their journeys overlap.
 
 use std::fs::File;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering, fence};
 use std::{io, ptr};
 
+use crate::cache::{Purpose, prefetch};
 use crate::mapping::SharedWords;
 
 /// Bytes that can be under way in each direction.
@@ -14,11 +18,21 @@ pub const CAPACITY: usize = 64 << 10;
 
 /// In words. Each lies in a pair of cache lines of its own, as processors fetch them in pairs.
 const WRITTEN: usize = 0;
+/// In the same line: where the latest short write began, and its bytes.
+const SHORT_START: usize = 1;
+const SHORT_BYTES: usize = 2;
 const READ: usize = 16;
 /// Set while the side that reads this direction wants to be woken for any progress.
 const SLEEPING: usize = 32;
 const DATA: usize = 48;
 const DIRECTION: usize = DATA + CAPACITY / 8;
+
+/// A write of up to this many bytes is repeated beside `WRITTEN`, and so arrives with the news of it.
+const SHORT: usize = 48;
+/// Beyond this, the processor sees by itself what a copy will need.
+const MOST_PREFETCHED: usize = 4 << 10;
+
+type Short = [[u8; 8]; SHORT / 8];
 
 #[derive(Debug)]
 pub struct Rings {
@@ -30,6 +44,7 @@ pub struct Rings {
     read: u64,
     /// What the peer had read when we last looked.
     peer_read: u64,
+    last_write_len: usize,
 }
 
 impl Rings {
@@ -49,7 +64,7 @@ impl Rings {
     fn new(words: SharedWords, outgoing: usize, incoming: usize) -> Self {
         // Takes the page faults now.
         words.iter().step_by(512).for_each(|word| _ = word.fetch_or(0, Ordering::Relaxed));
-        Self { words, outgoing, incoming, written: 0, read: 0, peer_read: 0 }
+        Self { words, outgoing, incoming, written: 0, read: 0, peer_read: 0, last_write_len: 0 }
     }
 
     #[inline]
@@ -64,7 +79,27 @@ impl Rings {
 
     #[inline]
     pub fn has_input(&self) -> bool {
-        self.word(self.incoming, WRITTEN).load(Ordering::SeqCst) != self.read
+        let written = self.word(self.incoming, WRITTEN).load(Ordering::SeqCst);
+        let waiting = written.wrapping_sub(self.read) as usize;
+        if waiting > SHORT {
+            self.prefetch(self.incoming, self.read, waiting, Purpose::Read);
+        }
+        waiting != 0
+    }
+
+    #[inline]
+    fn prefetch(&self, direction: usize, position: u64, count: usize, purpose: Purpose) {
+        let (at, first) = split(position, count.min(MOST_PREFETCHED));
+        prefetch(self.data(direction).wrapping_add(at), first, purpose);
+    }
+
+    /// Input is mostly followed by a write like the last. Right after that one it would be too
+    /// early, as the peer's processor reads on beyond the end of a message.
+    #[inline]
+    fn expect_write(&self) {
+        if self.last_write_len > SHORT {
+            self.prefetch(self.outgoing, self.written, self.last_write_len, Purpose::Write);
+        }
     }
 
     #[inline]
@@ -89,7 +124,11 @@ impl Rings {
             ptr::copy_nonoverlapping(bytes.as_ptr(), data.add(at), first);
             ptr::copy_nonoverlapping(bytes.as_ptr().add(first), data, count - first);
         }
+        if (1..=SHORT).contains(&count) {
+            self.repeat_short(&bytes[..count]);
+        }
         self.written += count as u64;
+        self.last_write_len = count;
         self.word(self.outgoing, WRITTEN).store(self.written, Ordering::SeqCst);
         Ok(count)
     }
@@ -99,10 +138,24 @@ impl Rings {
     pub fn read(&mut self, room: &mut [u8]) -> io::Result<usize> {
         // Pairs with the store in the peer's `write`.
         let written = self.word(self.incoming, WRITTEN).load(Ordering::Acquire);
-        let count = room.len().min(span(self.read, written)?);
+        let waiting = span(self.read, written)?;
+        let count = room.len().min(waiting);
         if count == 0 {
             return Ok(0);
         }
+        match (waiting <= SHORT).then(|| self.repeated_short()).flatten() {
+            Some(short) => room[..count].copy_from_slice(&short.as_flattened()[..count]),
+            None => self.copy_input(&mut room[..count]),
+        }
+        self.read += count as u64;
+        self.word(self.incoming, READ).store(self.read, Ordering::SeqCst);
+        self.expect_write();
+        Ok(count)
+    }
+
+    #[inline]
+    fn copy_input(&self, room: &mut [u8]) {
+        let count = room.len().min(CAPACITY);
         let (at, first) = split(self.read, count);
         let data = self.data(self.incoming);
         // SAFETY: the bounds are as in `write`. A peer that writes meanwhile spoils only the copy.
@@ -110,9 +163,27 @@ impl Rings {
             ptr::copy_nonoverlapping(data.add(at), room.as_mut_ptr(), first);
             ptr::copy_nonoverlapping(data, room.as_mut_ptr().add(first), count - first);
         }
-        self.read += count as u64;
-        self.word(self.incoming, READ).store(self.read, Ordering::SeqCst);
-        Ok(count)
+    }
+
+    #[inline]
+    fn repeat_short(&self, bytes: &[u8]) {
+        let mut short = Short::default();
+        short.as_flattened_mut()[..bytes.len()].copy_from_slice(bytes);
+        self.word(self.outgoing, SHORT_START).store(self.written, Ordering::Relaxed);
+        // Pairs with the fence in `repeated_short`: who sees a new byte sees the new start.
+        fence(Ordering::Release);
+        for (field, word) in (SHORT_BYTES..).zip(short) {
+            self.word(self.outgoing, field).store(u64::from_ne_bytes(word), Ordering::Relaxed);
+        }
+    }
+
+    /// The short input, unless it is the rest of a write or another has begun since.
+    #[inline]
+    fn repeated_short(&self) -> Option<Short> {
+        let load = |field| self.word(self.incoming, field).load(Ordering::Relaxed);
+        let short = std::array::from_fn(|index| load(SHORT_BYTES + index).to_ne_bytes());
+        fence(Ordering::Acquire);
+        (load(SHORT_START) == self.read).then_some(short)
     }
 
     /// Says what the peer is to wake us for. Look for input or room once more after this: all
@@ -146,6 +217,8 @@ fn split(position: u64, count: usize) -> (usize, usize) {
 
 #[cfg(test)]
 mod tests {
+    use tactum_core::random::Dice;
+
     use super::*;
 
     fn pair() -> (Rings, Rings) {
@@ -166,6 +239,46 @@ mod tests {
             received.extend_from_slice(&room[..count]);
         }
         assert!(received == sent && !reader.has_input() && !writer.has_input());
+    }
+
+    #[test]
+    fn short_and_long_writes_mix_whatever_the_reader_has_room_for() {
+        let (mut writer, mut reader) = pair();
+        let mut dice = Dice(1);
+        let sent: Vec<_> = (0..3 * CAPACITY).map(|at| (at % 251) as u8).collect();
+        let (mut rest, mut received) = (&sent[..], Vec::new());
+        while received.len() < sent.len() {
+            let len = dice.index(2 * SHORT);
+            if dice.below(3) == 0 {
+                rest = &rest[writer.write(&rest[..len.min(rest.len())]).unwrap()..];
+            } else {
+                let mut room = vec![0; len];
+                let count = reader.read(&mut room).unwrap();
+                received.extend_from_slice(&room[..count]);
+            }
+        }
+        assert!(received == sent);
+    }
+
+    #[test]
+    fn a_short_write_that_overtakes_the_reader_spoils_nothing() {
+        const LEN: usize = 1 << 20;
+        let (mut writer, mut reader) = pair();
+        let sent: Vec<_> = (0..LEN).map(|at| (at % 251) as u8).collect();
+        let mut received = vec![0; LEN];
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let mut rest = &sent[..];
+                while !rest.is_empty() {
+                    rest = &rest[writer.write(&rest[..rest.len().min(40)]).unwrap()..];
+                }
+            });
+            let mut filled = 0;
+            while filled < LEN {
+                filled += reader.read(&mut received[filled..]).unwrap();
+            }
+        });
+        assert!(received == sent);
     }
 
     #[test]

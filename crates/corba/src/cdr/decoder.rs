@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use tactum_sys::ascii;
+
 use super::{
     ByteOrder, CharSet, Decode, Encoding, MAX_DEPTH, MarshalError, Problem, Result, Version,
 };
@@ -173,11 +175,14 @@ impl<'a> Decoder<'a> {
     #[inline]
     pub fn string(&mut self) -> Result<Cow<'a, str>> {
         let bytes = self.raw_string()?;
+        if let Some(text) = ascii::plain(bytes) {
+            return Ok(Cow::Borrowed(text));
+        }
         // It could be neither passed on nor stored.
         if bytes.contains(&0) {
             return Err(self.error(Problem::InnerNul));
         }
-        if self.encoding.chars == CharSet::Latin1 && !bytes.is_ascii() {
+        if self.encoding.chars == CharSet::Latin1 {
             return Ok(bytes.iter().map(|&byte| char::from(byte)).collect());
         }
         str::from_utf8(bytes).map(Cow::Borrowed).map_err(|_| self.error(Problem::Conversion))

@@ -1,5 +1,7 @@
 //! Writing CDR.
 
+use tactum_sys::ascii;
+
 use super::{ByteOrder, CharSet, Encode, Encoding, MarshalError, Problem, Result, Version};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
@@ -131,10 +133,13 @@ impl<'a> Encoder<'a> {
 
     #[inline]
     pub fn string(&mut self, text: &str) -> Result<()> {
+        if ascii::plain(text.as_bytes()).is_some() {
+            return self.raw_string(text.as_bytes());
+        }
         if text.as_bytes().contains(&0) {
             return Err(self.error(Problem::InnerNul));
         }
-        if self.encoding.chars == CharSet::Utf8 || text.is_ascii() {
+        if self.encoding.chars == CharSet::Utf8 {
             return self.raw_string(text.as_bytes());
         }
         self.sized(|encoder| text.chars().chain(['\0']).try_for_each(|char| encoder.write(&char)))

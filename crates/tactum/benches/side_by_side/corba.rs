@@ -13,6 +13,7 @@ use tactum_core::CpuSet;
 use tactum_rt::{Cpus, Placement, Process, Scheduler, Wait};
 use tactum_testkit::workspace;
 
+use crate::bare_exchange;
 use crate::scores::Scores;
 use crate::support::{TACTUM, figure, median, output, scratch, tactum_run, under_cpu_load};
 
@@ -95,7 +96,10 @@ pub fn calls(scores: &mut Scores) -> Result<(), String> {
             ))?;
             medians.push(figure(&run["series"]["round_trip"]["p50_ns"]));
         }
-        println!("  omniORB and ours, ns: {medians:?}");
+        for bare in [bare_exchange::through_tcp, bare_exchange::through_shared_memory] {
+            medians.push(bare().map_err(|error| format!("the bare exchange failed: {error}"))?);
+        }
+        println!("  omniORB, ours and the bare exchanges, ns: {medians:?}");
         rounds.push(medians);
     }
     let overall = |index: usize| median(rounds.iter().map(|round| round[index]));
@@ -103,6 +107,11 @@ pub fn calls(scores: &mut Scores) -> Result<(), String> {
         let (ours, theirs) = (overall(index + 1), overall(0));
         let what = format!("{name}: round trip / omniORB's");
         scores.judge(&what, ours / theirs, 0.0..=target).sides(ours / 1e3, theirs / 1e3, "µs");
+    }
+    for (name, ours, bare) in [("polling TCP", 2, 4), ("shared memory", 3, 5)] {
+        let (ours, bare) = (overall(ours), overall(bare));
+        let what = format!("{name}: round trip / the bare exchange's");
+        scores.note(&what, ours / bare).sides(ours / 1e3, bare / 1e3, "µs");
     }
     Ok(())
 }

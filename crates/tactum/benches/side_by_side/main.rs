@@ -4,6 +4,7 @@
 
 mod accounts;
 mod bare;
+mod bare_exchange;
 mod catalogue;
 mod channel_access;
 mod control;
