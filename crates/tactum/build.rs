@@ -7,18 +7,23 @@ use std::{env, fs};
 
 /// Crates that never run on a real-time thread of the `tactum` command.
 const ORDINARY: &str = "tactum tactum_config tactum_host tactum_plans tactum_report tactum_results \
-    tactum_serve tactum_sim anst* arrow_* axum* bytes chrono clap* flatbuffers flate2 flume \
-    futures* http* hyper* jiff* matchit minijinja miniz_oxide mio roxmltree \
-    roff rumqttc saphyr_parser schemars serde* socket2 strsim tokio* tower*";
+    tactum_serve tactum_sim addr2line anst* arrow_* axum* bytes chrono clap* flatbuffers flate2 \
+    flume futures* gimli http* hyper* jiff* matchit minijinja miniz_oxide mio object roxmltree \
+    roff rumqttc rustc_demangle saphyr_parser schemars serde* socket2 strsim tokio* tower*";
 
 /// Each field's section, and its crates.
-const FIELDS: [(&str, &str); 5] = [
+const FIELDS: [(&str, &str); 6] = [
     ("control", "tactum_control"),
     ("corba", "tactum_corba"),
     ("epics", "tactum_epics"),
+    ("pins", "tactum_io"),
     ("powerlink", "tactum_powerlink"),
     ("tsn", "tactum_tsn ring"),
 ];
+
+/// How a vector grows, which a crate takes from any crate below it that has it for the same type.
+/// In a field's section, it would make that field seem to be in use.
+const BORROWED: &str = ".text*grow_one* .text*finish_grow*";
 
 /// A page on any processor. One lies between two sections, so that each can be a mapping of its own.
 const PAGE: &str = "CONSTANT(MAXPAGESIZE)";
@@ -51,8 +56,11 @@ fn linker_script() -> String {
     };
     let fields = FIELDS.map(|(name, crates)| section(".text", &format!("field.{name}"), crates));
     let [code, constants] = [".text", ".rodata"].map(|kind| section(kind, "ordinary", ORDINARY));
+    let of_fields = FIELDS.iter().flat_map(|(_, crates)| crates.split_whitespace());
+    let borrowed: String =
+        of_fields.map(|name| format!("*/lib{name}-*.rlib:*({BORROWED}) ")).collect();
     format!(
-        "SECTIONS {{\n{}{code}}} INSERT AFTER .text;\nSECTIONS {{\n{constants}}} INSERT AFTER .rodata;\n",
+        "SECTIONS {{\n  .text.borrowed : {{ {borrowed}}}\n{}{code}}} INSERT AFTER .text;\nSECTIONS {{\n{constants}}} INSERT AFTER .rodata;\n",
         fields.concat()
     )
 }

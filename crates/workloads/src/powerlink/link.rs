@@ -14,6 +14,10 @@ use super::tap::TapEnd;
 
 /// Frames that are taken from the port before the station sees them.
 const HANDFUL: usize = 16;
+/// Frames that can wait in the port beyond two for each node. A controlled node that stalls is sent
+/// cycle after cycle, whereas a managing node only gets what it has asked for.
+const SPARE_OF_CONTROLLED: usize = 512;
+const SPARE_OF_MANAGING: usize = 256;
 /// What can wait for the disk.
 const CAPTURE_BUFFER: usize = 4 << 20;
 
@@ -36,12 +40,22 @@ impl Link {
         clock: Clock,
         capture: Option<&Capture>,
     ) -> Result<Self, OpenError> {
+        Self::with_spare(interface, nodes, SPARE_OF_CONTROLLED, clock, capture)
+    }
+
+    fn with_spare(
+        interface: &Interface,
+        nodes: usize,
+        spare: usize,
+        clock: Clock,
+        capture: Option<&Capture>,
+    ) -> Result<Self, OpenError> {
         let groups = [Kind::Soc, Kind::Pres, Kind::Soa, Kind::Asnd, Kind::Amni];
         let config = PortConfig {
             clock,
             max_frame_len: MAX_FRAME_LEN.min(interface.max_frame_len()),
             batch: nodes + 4 * HANDFUL,
-            backlog: 512 + 2 * nodes,
+            backlog: spare + 2 * nodes,
             transmit_stamps: StampKind::Hardware,
             addresses: groups.map(Kind::multicast).into(),
             ..PortConfig::default()
@@ -68,8 +82,8 @@ impl Link {
         clock: Clock,
         capture: Option<&Capture>,
     ) -> Result<Self, String> {
-        let link =
-            Self::open(interface, nodes, clock, capture).map_err(|error| error.to_string())?;
+        let link = Self::with_spare(interface, nodes, SPARE_OF_MANAGING, clock, capture)
+            .map_err(|error| error.to_string())?;
         Ok(Self { _claim: super::claim::claim(interface)?, ..link })
     }
 
