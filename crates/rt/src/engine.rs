@@ -102,6 +102,7 @@ impl<T: Timebase, K: Task> Engine<T, K> {
             return false;
         }
         let due = self.due();
+        self.waiter.next_cycle = self.current.next;
         match self.waiter.wait(&mut self.time, &mut self.task, due) {
             Woken::NotYet => {
                 self.last_idle = self.time.now();

@@ -10,6 +10,16 @@ use crate::Timebase;
 pub trait Task {
     fn run(&mut self, wake: Wake, cycle: &mut Cycle<'_>);
 
+    /// How long before each cycle [`prepare`](Self::prepare) is to run, if at all. Asked once.
+    fn lead(&self) -> Option<Nanos> {
+        None
+    }
+
+    /// Does ahead of time what would delay the output of the cycle at `deadline`. It runs only if
+    /// the thread is spinning by then. The next call is that [`Wake::Cycle`], however late, unless
+    /// the clock is set back.
+    fn prepare(&mut self, _deadline: Instant) {}
+
     /// Descriptors whose becoming readable wakes the task. Asked once, before the first cycle.
     fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
         Vec::new()
@@ -57,6 +67,14 @@ impl<K: Task + ?Sized> Task for Box<K> {
     #[inline]
     fn run(&mut self, wake: Wake, cycle: &mut Cycle<'_>) {
         K::run(self, wake, cycle);
+    }
+
+    fn lead(&self) -> Option<Nanos> {
+        K::lead(self)
+    }
+
+    fn prepare(&mut self, deadline: Instant) {
+        K::prepare(self, deadline);
     }
 
     fn descriptors(&self) -> Vec<BorrowedFd<'_>> {

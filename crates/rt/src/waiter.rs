@@ -29,6 +29,9 @@ pub(crate) struct Waiter {
     wait: Wait,
     pub guard: Guard,
     poll_interval: Option<Nanos>,
+    lead: Option<Nanos>,
+    /// The deadline that the task prepares for, as opposed to an alarm.
+    pub next_cycle: Instant,
     has_sources: bool,
     linger_until: Instant,
 }
@@ -40,6 +43,8 @@ impl Waiter {
             wait: timing.wait,
             guard: Guard::new(timing.spin_allowance()),
             poll_interval,
+            lead: task.lead(),
+            next_cycle: Instant::NEVER,
             has_sources: poll_interval.is_some() || time.has_descriptors(),
             linger_until: Instant(i64::MIN),
         }
@@ -119,10 +124,14 @@ impl Waiter {
         if now >= due {
             return Woken::Due { now, sleep };
         }
+        let lead = self.lead.filter(|_| due == self.next_cycle);
         if self.has_sources
-            && let Some(source) = self.spin(time, task, now, due - FINAL_APPROACH)
+            && let Some(source) = self.spin(time, task, now, due - lead.unwrap_or(FINAL_APPROACH))
         {
             return source;
+        }
+        if lead.is_some_and(|lead| (due - lead..due).contains(&time.spin(now, due - lead))) {
+            task.prepare(due);
         }
         let now = time.spin(now, due);
         if now < due { Woken::NotYet } else { Woken::Due { now, sleep } }

@@ -51,6 +51,39 @@ fn late_by(micros: i64) -> VirtualTime {
     VirtualTime::default().with_wake_delay(move |_| us(micros))
 }
 
+/// Notes when it prepares, and for which deadline. Each cycle also has an alarm.
+struct Preparing<'a>(&'a mut Vec<Instant>);
+
+impl Task for Preparing<'_> {
+    fn run(&mut self, wake: Wake, cycle: &mut Cycle) {
+        assert!(cycle.woke >= cycle.deadline);
+        if wake == Wake::Cycle {
+            cycle.wake_at(cycle.deadline + us(400));
+        }
+    }
+
+    fn lead(&self) -> Option<Nanos> {
+        Some(us(10))
+    }
+
+    fn prepare(&mut self, deadline: Instant) {
+        self.0.push(deadline);
+    }
+}
+
+#[test]
+fn a_task_prepares_for_each_cycle_that_is_spun_for_and_not_yet_due() {
+    let prepared = |wait| {
+        let mut deadlines = Vec::new();
+        let time = VirtualTime::default().with_stall(at(2_985), us(20));
+        run(timing(1_000, 4, wait), time, Preparing(&mut deadlines));
+        deadlines
+    };
+    assert_eq!(prepared(Wait::Hybrid), [at(1_000), at(2_000), at(4_000)]);
+    assert_eq!(prepared(Wait::Spin), [at(1_000), at(2_000), at(4_000)]);
+    assert_eq!(prepared(Wait::Sleep), []);
+}
+
 #[test]
 fn deadlines_are_absolute_so_latency_does_not_add_up() {
     let mut starts = Vec::new();

@@ -122,6 +122,10 @@ impl Port for SimPort {
         Ok(())
     }
 
+    fn discard(&mut self) {
+        self.queued.clear();
+    }
+
     fn receive(
         &mut self,
         limit: usize,

@@ -136,6 +136,16 @@ impl SendBatch {
     }
 }
 
+/// The kernel refuses it on a packet socket, but only after most of its work for a frame. One that
+/// follows finds that code and memory in the processor's caches.
+pub fn send_empty_frame(socket: BorrowedFd<'_>) {
+    // SAFETY: the header is plain data, and with all zeroes it points at nothing.
+    unsafe {
+        let mut header: libc::mmsghdr = std::mem::zeroed();
+        libc::sendmmsg(socket.as_raw_fd(), &raw mut header, 1, libc::MSG_DONTWAIT as _);
+    }
+}
+
 /// Writes one control message, and returns the words that it takes.
 fn put_control<T: Copy>(room: &mut [usize], kind: c_int, value: T) -> usize {
     let len = size_of::<libc::cmsghdr>() + size_of::<T>();

@@ -22,6 +22,9 @@ pub trait Port: Send {
     /// cannot leave now is dropped, since it would be stale in the next cycle.
     fn flush(&mut self) -> Result<(), Unsent>;
 
+    /// Empties the batch without sending or counting it.
+    fn discard(&mut self);
+
     /// Hands over up to `limit` waiting frames, oldest first, and returns how many. Fewer than
     /// `limit` means that no more were waiting. The port's own frames are never among them.
     fn receive(
@@ -40,6 +43,9 @@ pub trait Port: Send {
     /// Whether the link has a carrier. This may cost a system call. A flush does not always
     /// fail without one, because a queueing discipline can discard frames silently.
     fn link_is_up(&mut self) -> bool;
+
+    /// Makes a flush that follows at once take a steadier time. It sends nothing, and keeps the batch.
+    fn warm_up(&mut self) {}
 
     /// Queues a copy of `frame`.
     fn queue_copy(&mut self, frame: &[u8], options: SendOptions) -> Result<(), PortError> {

@@ -187,6 +187,10 @@ impl<P: Port + ?Sized> Port for Captured<P> {
         outcome
     }
 
+    fn discard(&mut self) {
+        self.port.discard();
+    }
+
     fn receive(
         &mut self,
         limit: usize,
@@ -201,6 +205,10 @@ impl<P: Port + ?Sized> Port for Captured<P> {
             }
             each(received);
         })
+    }
+
+    fn warm_up(&mut self) {
+        self.port.warm_up();
     }
 
     fn transmit_stamps(&mut self, each: &mut dyn FnMut(u64, Timestamp)) {

@@ -9,7 +9,7 @@ use tactum_core::port::{
 use tactum_sys::clock::Clock;
 use tactum_sys::packet::{self, ReceiveRing, RingFrame};
 use tactum_sys::socket::{SocketKind, bind_to_link};
-use tactum_sys::sockopt;
+use tactum_sys::{batch, sockopt};
 
 use super::error::port_error;
 use super::sender::Sender;
@@ -90,6 +90,14 @@ impl Port for PacketPort {
 
     fn flush(&mut self) -> Result<(), Unsent> {
         self.sender.flush(|| self.interface.is_up())
+    }
+
+    fn warm_up(&mut self) {
+        batch::send_empty_frame(self.sender.as_fd());
+    }
+
+    fn discard(&mut self) {
+        self.sender.discard();
     }
 
     fn receive(

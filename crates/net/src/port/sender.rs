@@ -107,9 +107,14 @@ impl Sender {
             Some(unsent) => Err(unsent),
         };
         self.counters.count_flush(self.queued.len(), outcome);
+        self.discard();
+        outcome
+    }
+
+    #[inline]
+    pub fn discard(&mut self) {
         self.queued.clear();
         self.batch.clear();
-        outcome
     }
 
     /// Sends the frames from `first` on that have its priority. One that wants a timestamp always

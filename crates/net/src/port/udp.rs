@@ -99,6 +99,10 @@ impl Port for UdpPort {
         self.sender.flush(|| self.interface.as_ref().is_none_or(Interface::is_up))
     }
 
+    fn discard(&mut self) {
+        self.sender.discard();
+    }
+
     fn receive(
         &mut self,
         limit: usize,

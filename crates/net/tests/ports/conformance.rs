@@ -37,9 +37,12 @@ fn frames_cross_whole_and_in_order(make: Maker) -> Option<()> {
         frame(&[0x88, 0xa8, 0, 7, 0x81, 0, 0, 9, 0x88, 0x92], 64),
         frame(&[0x88, 0xab], 14),
     ]);
+    rig.a.queue_copy(&numbered(99, 60), SendOptions::default()).unwrap();
+    rig.a.discard();
     for (number, frame) in (0..).zip(&frames) {
         rig.a.queue_copy(frame, SendOptions::priority(number / 7 % 8)).unwrap();
     }
+    rig.a.warm_up();
     let mut queued = Vec::new();
     rig.a.for_each_queued(&mut |frame| queued.push(frame.to_vec()));
     assert_eq!(queued, frames);

@@ -121,11 +121,7 @@ impl ManagingNode {
             self.serve_transfers();
             self.listen();
         } else if self.is_cycling() {
-            self.counters.skipped += skipped;
-            if skipped > 0 {
-                self.hold_starved(now - deadline + self.period * (skipped as i64 + 1));
-            }
-            self.cycle.elapsed = self.cycle.elapsed.wrapping_add(skipped);
+            self.count_skipped(deadline, now, skipped);
             self.send_soc(deadline, out);
             if self.state != NmtState::Operational {
                 self.rise();
@@ -135,6 +131,29 @@ impl ManagingNode {
             self.phase = Phase::AfterSoc { until: now + pause.unwrap_or_default() };
         }
         self.advance(out);
+    }
+
+    /// For a cycle that was begun ahead of its time, and whose first frames still wait in the port
+    /// after a stall. They are taken back if their outputs may no longer be sent.
+    pub fn resume_cycle(
+        &mut self,
+        deadline: Instant,
+        now: Instant,
+        skipped: u64,
+        out: &mut dyn Port,
+    ) {
+        self.now = now;
+        self.cycle.excused = true;
+        if self.is_cycling() && self.count_skipped(deadline, now, skipped) {
+            out.discard();
+        }
+    }
+
+    /// Returns whether a node has been starved by them.
+    fn count_skipped(&mut self, deadline: Instant, now: Instant, skipped: u64) -> bool {
+        self.counters.skipped += skipped;
+        self.cycle.elapsed = self.cycle.elapsed.wrapping_add(skipped);
+        skipped > 0 && self.hold_starved(now - deadline + self.period * (skipped as i64 + 1))
     }
 
     /// The frames of the last call have left, as late as `now`. Timeouts run from here, so that

@@ -159,8 +159,9 @@ impl ManagingNode {
     }
 
     /// No cycle has begun for `gap`. A node that rides that out is not to go on as if there had
-    /// been none.
-    pub(super) fn hold_starved(&mut self, gap: Nanos) {
+    /// been none. Returns whether there is one.
+    pub(super) fn hold_starved(&mut self, gap: Nanos) -> bool {
+        let mut any = false;
         for index in 0..self.visitor() {
             let peer = &self.peers[index];
             let limit = peer.longest_gap;
@@ -170,8 +171,10 @@ impl ManagingNode {
             if self.outputs.armed && is_driven && peer.is_trusted() && gap > limit {
                 self.emit(index, EventKind::Starved { gap, limit });
                 self.hold(index);
+                any = true;
             }
         }
+        any
     }
 
     /// Of the nodes that this one listens to, the first that is held.

@@ -327,6 +327,25 @@ impl Rig {
         }
     }
 
+    /// Begins the next cycle ahead of time, and stalls for `stall` before its frames have left.
+    /// Returns how many of them then do.
+    pub fn stall_in_prepared_cycle(&mut self, stall: Nanos) -> usize {
+        self.run(self.next_cycle - self.now() - Nanos::from_micros(10));
+        let (due, period) = (self.next_cycle, self.mn.period());
+        hand_over(&mut self.mn, &mut self.port);
+        self.mn.begin_cycle(due, due, 0, &mut self.port);
+        self.stalled_until = Instant::NEVER;
+        self.run(due + stall - self.now());
+        let (now, skipped) = (self.now(), stall.0 / period.0);
+        self.mn.resume_cycle(due + period * skipped, now, skipped as u64, &mut self.port);
+        let mut frames = 0;
+        self.port.for_each_queued(&mut |_| frames += 1);
+        flush(&mut self.port, now, &mut self.capture);
+        self.mn.flushed(now);
+        (self.stalled_until, self.next_cycle) = (now, due + period * (skipped + 1));
+        frames
+    }
+
     fn mn_due(&self) -> Instant {
         let frame = self.mn.wakes_on_frames().then(|| self.port.next_arrival()).flatten();
         let due = frame.into_iter().chain(self.mn.next_deadline());

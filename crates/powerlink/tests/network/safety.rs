@@ -218,6 +218,24 @@ fn a_stall_also_holds_nodes_whose_outputs_are_not_their_own() {
 }
 
 #[test]
+fn frames_made_ahead_of_a_long_stall_are_not_sent_after_it() {
+    for chained in [false, true] {
+        let mut rig = Rig::new(&uniform(2, chained));
+        rig.checks = false;
+        let mut rig = rig.armed();
+        assert!(rig.stall_in_prepared_cycle(ms(2)) > 0);
+        rig.run(ms(100));
+        assert!(!rig.node(1).held && rig.applied(1) != 0);
+        assert_eq!(rig.mn.counters().skipped, 2);
+
+        assert_eq!(rig.stall_in_prepared_cycle(ms(300)), 0);
+        rig.run(ms(150));
+        rig.boot();
+        assert!(rig.node(1).held && rig.applied(1) == 0);
+    }
+}
+
+#[test]
 fn outputs_that_a_gap_has_made_safe_stay_so() {
     type Gap = fn(&mut Rig, Instant);
     let gaps: [Gap; 3] = [

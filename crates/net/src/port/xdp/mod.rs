@@ -164,6 +164,10 @@ impl Port for XdpPort {
         outcome
     }
 
+    fn discard(&mut self) {
+        self.socket.discard_staged();
+    }
+
     fn receive(
         &mut self,
         limit: usize,

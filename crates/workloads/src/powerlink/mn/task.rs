@@ -20,6 +20,8 @@ const STAMPS_AT_ONCE: u64 = 8;
 /// The last cycles, with their safe outputs, take no longer than this each.
 const SLOWEST_STOP: Nanos = Nanos::from_millis(100);
 const LOOK_WHILE_STOPPING: Nanos = Nanos::from_micros(50);
+/// A cycle's first frames are made this long before it, so that only their sending is left.
+const LEAD: Nanos = Nanos::from_micros(10);
 
 /// What computes the outputs. It runs in the cycle, and may not allocate, lock or block.
 pub trait Program: Send {
@@ -55,6 +57,8 @@ pub struct MnTask {
     progress: (u64, Nanos),
     lookouts: Vec<Lookout>,
     program_is_due: bool,
+    /// The coming cycle has been begun, and its first frames wait in the port.
+    is_prepared: bool,
     next_cycle: Instant,
     next_report: Instant,
     /// Lost PRes and overruns so far.
@@ -96,6 +100,7 @@ impl MnTask {
             progress: (0, Nanos::ZERO),
             lookouts,
             program_is_due: false,
+            is_prepared: false,
             next_cycle: Instant(0),
             next_report: Instant(0),
             flaws: 0,
@@ -124,6 +129,14 @@ impl MnTask {
                 self.meter.read_responses(self.since_origin(now), &self.mn);
             }
         }
+    }
+
+    /// Queues the cycle's first frames.
+    #[inline]
+    fn begin_cycle(&mut self, deadline: Instant, now: Instant, skipped: u64) {
+        self.link.deliver(&mut self.mn, |_, _, _| {});
+        self.run_program(now);
+        self.mn.begin_cycle(deadline, now, skipped, &mut *self.link.port);
     }
 
     /// What can wait until the SoC has left.
@@ -234,16 +247,18 @@ impl MnTask {
 
 impl Task for MnTask {
     fn run(&mut self, wake: Wake, cycle: &mut Cycle<'_>) {
-        self.link.deliver(&mut self.mn, |_, _, _| {});
         let mut now;
         if wake == Wake::Cycle {
             if self.origin.is_none() {
                 self.origin = Some(cycle.deadline);
                 self.mn.set_link(self.link.port.link_is_up());
             }
-            self.run_program(cycle.woke);
             let deadline = cycle.next - self.mn.period();
-            self.mn.begin_cycle(deadline, cycle.woke, cycle.skipped, &mut *self.link.port);
+            if !std::mem::take(&mut self.is_prepared) {
+                self.begin_cycle(deadline, cycle.woke, cycle.skipped);
+            } else if cycle.skipped > 0 {
+                self.mn.resume_cycle(deadline, cycle.woke, cycle.skipped, &mut *self.link.port);
+            }
             now = self.flush();
             (self.next_cycle, self.program_is_due) = (cycle.next, true);
             self.keep_house(now);
@@ -251,6 +266,7 @@ impl Task for MnTask {
                 cycle.finish();
             }
         } else {
+            self.link.deliver(&mut self.mn, |_, _, _| {});
             self.mn.on_time(cycle.woke, &mut *self.link.port);
             now = self.flush();
         }
@@ -266,6 +282,17 @@ impl Task for MnTask {
         }
         cycle.wake_at(self.mn.next_deadline().unwrap_or(Instant::NEVER));
         cycle.heed_descriptors(self.mn.wakes_on_frames());
+    }
+
+    fn lead(&self) -> Option<Nanos> {
+        Some(LEAD)
+    }
+
+    fn prepare(&mut self, deadline: Instant) {
+        if self.origin.is_some() && !std::mem::replace(&mut self.is_prepared, true) {
+            self.begin_cycle(deadline, deadline, 0);
+            self.link.port.warm_up();
+        }
     }
 
     fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
