@@ -13,7 +13,7 @@ mod yaml;
 use std::path::Path;
 
 use tactum_config::{Diagnostics, Place, Source};
-use tactum_core::{Bytes, text};
+use tactum_core::{Bytes, Refused, text};
 
 pub use cdc::read_cdc;
 pub use conformance::{check_device, match_devices};
@@ -99,7 +99,6 @@ fn read_source(path: &Path) -> Result<Source, tactum_config::Diagnostic> {
 
 /// An error that reads "cause\nfix: …", at a place.
 fn placed(place: &Place, subject: &str, error: impl ToString) -> tactum_config::Diagnostic {
-    let error = error.to_string();
-    let (cause, fix) = error.split_once("\nfix: ").unwrap_or((&error, "correct it"));
+    let Refused { cause, fix } = Refused::from_message(&error.to_string(), "correct it");
     place.error(format!("{subject}: {cause}"), fix)
 }

@@ -170,8 +170,7 @@ fn value(point: &Point, sent: &Any) -> Result<Value, Problem> {
     };
     if choices.is_empty() {
         return scalar_type.parse(&text).map_err(|error| {
-            let message = error.to_string();
-            let (cause, fix) = message.split_once("\nfix: ").unwrap_or((&message, ""));
+            let Refused { cause, fix } = Refused::from_message(&error.to_string(), "");
             Problem::refused(format!("`{name}`: {cause}"), fix)
         });
     }

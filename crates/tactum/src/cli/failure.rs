@@ -4,8 +4,8 @@ use std::fmt::Display;
 use std::process::ExitCode;
 
 use tactum_config::{Diagnostic, Diagnostics, Severity};
-use tactum_core::text;
 use tactum_core::units::counted;
+use tactum_core::{Refused, text};
 use tactum_results::{InputError, Verdict};
 
 use super::console;
@@ -33,8 +33,7 @@ impl Failure {
     /// As the reason for which a run is skipped.
     pub fn into_limitation(self) -> tactum_results::Limitation {
         let (Self::BadInput(message) | Self::MachineCannot(message)) = self;
-        let (cause, fix) = message.split_once("\nfix: ").unwrap_or((&message, "correct that"));
-        tactum_results::Limitation { cause: cause.into(), fix: fix.into() }
+        Refused::from_message(&message, "correct that").into()
     }
 
     /// Shows what is wrong in the user's files, and sums it up.

@@ -14,6 +14,7 @@ use tactum_corba::events::{Consumer, Dialect, Event, Header, Supplier, kind};
 use tactum_corba::naming;
 use tactum_corba::server::{Config, Running, Server};
 use tactum_corba::typecode::{Any, Basic, Kind};
+use tactum_core::Refused;
 use tactum_core::sync::lock;
 use tactum_rt::{Cpus, Placement, Process, Scheduler, Wait};
 use triple_buffer::{Input, Output, triple_buffer};
@@ -75,8 +76,8 @@ impl Bridge {
         };
         let server = (!contract.taken.is_empty()).then(|| Server::listen(contract.listen.clone()));
         let server = server.transpose().map_err(|error| {
-            let error = error.to_string();
-            let (cause, fix) = error.split_once("\nfix: ").unwrap_or_default();
+            let Refused { cause, fix } =
+                Refused::from_message(&error.to_string(), "give another address");
             Problem::new(cause, fix).at("listen")
         })?;
         let nothing = |(_, len): &(Header, usize)| vec![f64::NAN; *len];

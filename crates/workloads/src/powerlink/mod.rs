@@ -27,7 +27,7 @@ pub use pattern::Answer;
 pub use tap::TapBridge;
 
 use serde_json::json;
-use tactum_core::Nanos;
+use tactum_core::{Nanos, Refused};
 use tactum_results::{Limitation, Run, Workload};
 use tactum_rt::Timing;
 
@@ -43,7 +43,5 @@ fn outline(timing: &Timing) -> Run {
 
 /// Of an error that reads "cause\nfix: …".
 pub(crate) fn limitation(error: impl ToString) -> Limitation {
-    let message = error.to_string();
-    let (cause, fix) = message.split_once("\nfix: ").unwrap_or((&message, ""));
-    Limitation { cause: cause.into(), fix: fix.into() }
+    Refused::from_message(&error.to_string(), "").into()
 }

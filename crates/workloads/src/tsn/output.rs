@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use tactum_core::Instant;
+use tactum_core::{Instant, Refused};
 use tactum_results::Limitation;
 use tactum_serve::{Broker, Exporter, MqttPublisher, UdpSender};
 use tactum_sys::signal::user_signals;
@@ -165,10 +165,8 @@ impl Output {
     fn note_export_warnings(&mut self, at: Instant) {
         let warnings: Vec<_> = self.exporters().flat_map(Exporter::warnings).collect();
         for warning in warnings {
-            let (cause, fix) =
-                warning.split_once("\nfix: ").unwrap_or((&warning, "start the receiver"));
-            self.log(at, LogLevel::Warning, cause);
-            let problem = Limitation { cause: cause.into(), fix: fix.into() };
+            let problem = Limitation::from(Refused::from_message(&warning, "start the receiver"));
+            self.log(at, LogLevel::Warning, &problem.cause);
             if !self.problems.contains(&problem) {
                 self.problems.push(problem);
             }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use tactum_core::units::counted;
-use tactum_core::{Instant, Nanos};
+use tactum_core::{Instant, Nanos, Refused};
 use tactum_powerlink::analyze::{Analyzer, Frame};
 use tactum_results::{FORMAT, Host, Limitation, ResultFile, Run, store};
 use tactum_sim::capture::{CaptureError, Packet, Reader};
@@ -181,7 +181,5 @@ impl Survey {
 }
 
 fn cause_and_fix(error: &CaptureError) -> Limitation {
-    let message = error.to_string();
-    let (cause, fix) = message.split_once("\nfix: ").unwrap_or((&message, ""));
-    Limitation { cause: cause.into(), fix: fix.into() }
+    Refused::from_message(&error.to_string(), "").into()
 }
