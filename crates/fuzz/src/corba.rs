@@ -162,7 +162,9 @@ pub fn corba_any(input: &[u8]) -> bool {
     let Ok(any) = Decoder::new(input, Encoding::NATIVE).read::<Any>() else { return false };
     for order in [ByteOrder::Big, ByteOrder::Little] {
         let encoding = Encoding { order, ..Encoding::NATIVE };
-        let again: Any = Decoder::new(&encoded(&any, encoding), encoding).read().expect("an any");
+        // What a value may cost depends on the length of its message.
+        let message = [encoded(&any, encoding), vec![0; input.len()]].concat();
+        let again: Any = Decoder::new(&message, encoding).read().expect("an any");
         assert!(again.type_code().is_equivalent(any.type_code()));
     }
     call(json!({ "type": "long", "value": 1 }), input)

@@ -34,6 +34,11 @@ impl<'a> Decoder<'a> {
         Self { bytes, position: 0, origin: 0, encoding, depth: 0, budget }
     }
 
+    /// For a value that we hold already, whose cost the message that brought it has paid.
+    pub(crate) fn paid_for(self) -> Self {
+        Self { budget: usize::MAX, ..self }
+    }
+
     /// For the contents of an encapsulation, which start with their byte order.
     pub fn encapsulated(bytes: &'a [u8]) -> Result<Self> {
         let mut decoder = Self::new(bytes, Encoding::PLAIN);

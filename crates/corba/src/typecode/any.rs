@@ -47,7 +47,7 @@ impl Any {
 impl Encode for Any {
     fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
         encoder.write(&self.type_code)?;
-        self.type_code.copy_value(&mut self.value(), encoder)
+        self.type_code.copy_value(&mut self.value().paid_for(), encoder)
     }
 }
 

@@ -161,6 +161,18 @@ fn indirections_cannot_make_a_type_code_vast_when_it_is_written_again() {
 }
 
 #[test]
+fn an_any_that_its_message_paid_for_can_be_sent_on() {
+    let mut builder = TypeBuilder::default();
+    let nothing = builder.add(Basic::Null.into());
+    let many = builder.add(Kind::Array { element: nothing, length: 20_000 });
+    let alone = encoded(&builder.finish(many));
+    assert_eq!(problem_of_any(&alone), Problem::TooCostly);
+    let message = [alone.clone(), vec![0; 10_000]].concat();
+    let any: Any = Decoder::new(&message, Encoding::NATIVE).read().unwrap();
+    assert_eq!(encoded(&any), alone);
+}
+
+#[test]
 fn values_of_no_size_are_few_unless_bytes_pay_for_them() {
     let mut builder = TypeBuilder::default();
     let nothing = builder.add(Basic::Null.into());
