@@ -88,6 +88,8 @@ pub enum Cause {
     NoSharedMemory,
     #[error("the socket priority is not permitted\nfix: give one up to 6, or grant CAP_NET_ADMIN")]
     Marking,
+    #[error("{0} is no DiffServ code point\nfix: give one from 0 to 63")]
+    CodePoint(u8),
     #[error("the connection was lost: {0}")]
     Lost(io::ErrorKind),
     #[error("the deadline passed\nfix: see that the server runs, or allow more time")]
@@ -131,7 +133,7 @@ impl Failure {
             Cause::Protocol(ProtocolError::TooLarge { .. }) => (Marshal, 0),
             Cause::Lost(_) | Cause::Protocol(_) | Cause::Refused => (CommFailure, 0),
             Cause::Deadline => (Timeout, 0),
-            Cause::NoBand(_) => (InvPolicy, 0),
+            Cause::NoBand(_) | Cause::CodePoint(_) => (InvPolicy, 0),
             Cause::AddressingMode => (NoImplement, 0),
             Cause::Raised => (Unknown, 0),
         };

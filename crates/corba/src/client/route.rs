@@ -47,6 +47,9 @@ pub struct Routes {
 
 impl Target {
     pub fn of(ior: &Ior, options: &Options) -> Result<Self, Failure> {
+        if let Some(CodePoint::Fixed(code_point @ 64..)) = options.marking.code_point {
+            return Err(Failure::new(Cause::CodePoint(code_point), Completed::No));
+        }
         let mut profiles = ior.iiop_profiles().flatten();
         let IiopProfile { version, address, key, components } =
             profiles.next().ok_or_else(|| Failure::new(Cause::NoAddress, Completed::No))?;
@@ -205,5 +208,17 @@ impl fmt::Display for Route {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let addresses: Vec<_> = self.addresses.iter().map(Address::to_string).collect();
         f.write_str(&tactum_core::text::excerpt(&addresses.join(", ")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_code_point_of_more_than_six_bits_is_named() {
+        let marking = Marking { code_point: Some(CodePoint::Fixed(64)), socket_priority: None };
+        let failure = Target::of(&Ior::default(), &Options { marking, ..Options::default() });
+        assert_eq!(failure.unwrap_err().cause, Cause::CodePoint(64));
     }
 }

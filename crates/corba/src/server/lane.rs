@@ -201,7 +201,7 @@ impl SharedLane {
     }
 
     fn upkeep(&self, now: Instant) {
-        let patience = Nanos(self.limits.patience.as_nanos().try_into().unwrap_or(i64::MAX));
+        let patience = Nanos::from(self.limits.patience);
         for mut slot in self.idle_slots() {
             if slot.as_ref().and_then(|it| it.stalled_since).is_some_and(|at| now - at > patience) {
                 self.close(&mut slot, Some(MessageType::MessageError));
