@@ -195,6 +195,12 @@ impl Dictionary {
         })
     }
 
+    /// The most bytes that each parameter can have.
+    pub fn parameter_sizes(&self) -> impl Iterator<Item = usize> {
+        let entries = self.device.entries().iter().enumerate();
+        entries.filter(|(_, entry)| is_parameter(entry)).map(|(at, _)| self.room(at).len())
+    }
+
     /// Makes the next reset load the defaults.
     pub fn forget_stored(&mut self) {
         for (at, entry) in self.device.entries().iter().enumerate() {

@@ -21,7 +21,7 @@ use crate::powerlink::{Link, REPORTING, latest};
 /// Between two looks at all nodes' states.
 const WATCHING: Nanos = Nanos::from_millis(1);
 const CHANGES: usize = 4096;
-/// For stored parameters on their way to an ordinary thread.
+/// For stored parameters on their way to an ordinary thread, unless one node can have more.
 const STORED_BYTES: usize = 1 << 18;
 /// Node, index, sub-index and length. Index 0 begins a node's parameters.
 const RECORD_HEAD: usize = 8;
@@ -127,7 +127,12 @@ impl<A: Application> CnTask<A> {
         let port = PortCounters::default();
         let report =
             latest::channel(CnReport { nodes: known.clone(), link_is_up: true, cycle: None, port });
-        let (changes, stored) = (RingBuffer::new(CHANGES), RingBuffer::new(STORED_BYTES));
+        let most_stored = group.nodes().iter().map(|node| {
+            let records = node.dictionary().parameter_sizes().map(|size| RECORD_HEAD + size);
+            RECORD_HEAD + records.sum::<usize>()
+        });
+        let stored = RingBuffer::new(most_stored.fold(STORED_BYTES, usize::max));
+        let changes = RingBuffer::new(CHANGES);
         let (desk, client) = client::connect();
         let task = Self {
             group,
