@@ -25,6 +25,9 @@ const FIELDS: [(&str, &str); 6] = [
 /// In a field's section, it would make that field seem to be in use.
 const BORROWED: &str = ".text*grow_one* .text*finish_grow*";
 
+/// The standard library's code for the backtrace of a panic.
+const BACKTRACE: &str = "*/libstd-*.rlib:*(.text*gimli* .text*addr2line* .text*backtrace_rs*) ";
+
 /// A page on any processor. One lies between two sections, so that each can be a mapping of its own.
 const PAGE: &str = "CONSTANT(MAXPAGESIZE)";
 
@@ -48,20 +51,21 @@ fn main() {
 }
 
 fn linker_script() -> String {
-    let section = |kind: &str, name: &str, crates: &str| {
-        let inputs =
-            crates.split_whitespace().map(|name| format!("*/lib{name}-*.rlib:*({kind}*) "));
-        let inputs: String = inputs.collect();
-        format!("  {kind}.{name} ALIGN({PAGE}) + {PAGE} : {{ {inputs}. = ALIGN({PAGE}); }}\n")
+    let inputs = |crates: &str, sections: &str| -> String {
+        crates.split_whitespace().map(|name| format!("*/lib{name}-*.rlib:*({sections}) ")).collect()
     };
-    let fields = FIELDS.map(|(name, crates)| section(".text", &format!("field.{name}"), crates));
-    let [code, constants] = [".text", ".rodata"].map(|kind| section(kind, "ordinary", ORDINARY));
-    let of_fields = FIELDS.iter().flat_map(|(_, crates)| crates.split_whitespace());
-    let borrowed: String =
-        of_fields.map(|name| format!("*/lib{name}-*.rlib:*({BORROWED}) ")).collect();
+    let section = |name: &str, inputs: &str| {
+        format!("  {name} ALIGN({PAGE}) + {PAGE} : {{ {inputs}. = ALIGN({PAGE}); }}\n")
+    };
+    let borrowed = FIELDS.map(|(_, crates)| inputs(crates, BORROWED)).concat();
+    let fields = FIELDS
+        .map(|(name, crates)| section(&format!(".text.field.{name}"), &inputs(crates, ".text*")))
+        .concat();
+    let code = section(".text.ordinary", &(inputs(ORDINARY, ".text*") + BACKTRACE));
+    let constants = section(".rodata.ordinary", &inputs(ORDINARY, ".rodata*"));
     format!(
-        "SECTIONS {{\n  .text.borrowed : {{ {borrowed}}}\n{}{code}}} INSERT AFTER .text;\nSECTIONS {{\n{constants}}} INSERT AFTER .rodata;\n",
-        fields.concat()
+        "SECTIONS {{\n  .text.borrowed : {{ {borrowed}}}\n{fields}{code}}} INSERT AFTER .text;\n\
+         SECTIONS {{\n{constants}}} INSERT AFTER .rodata;\n"
     )
 }
 

@@ -3,9 +3,9 @@
 use std::fs::File;
 
 use serde_json::json;
+use tactum_plans::far::{self, Order, Ready, SentFile};
 use tactum_plans::plan::Plan;
 use tactum_results::{ResultFile, store};
-use tactum_workloads::far::{self, Order, Ready, SentFile};
 
 use crate::Seeds;
 use crate::input::{Folder, accepted, source};

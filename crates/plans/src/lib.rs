@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod diagnose;
+pub mod far;
 pub mod plan;
 mod prove;
 mod search;

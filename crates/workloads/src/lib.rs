@@ -6,7 +6,6 @@
 pub mod control;
 mod epics_device;
 pub mod events;
-pub mod far;
 pub mod ioc;
 mod job;
 mod measurement;

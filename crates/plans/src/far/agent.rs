@@ -9,11 +9,11 @@ use tactum_host::load::{self, Loads, Mix};
 use tactum_results::{Limitation, Run, Status, Workload};
 use tactum_sys::sched;
 use tactum_sys::signal::Interrupt;
+use tactum_workloads::{Job, Measurement, Rig};
 
 use super::channel::{Channel, Heard};
 use super::messages::{FromFar, ToFar};
 use super::{FarError, Order, Ready, VERSION};
-use crate::{Job, Measurement, Rig};
 
 /// Until the order gives another.
 const FIRST_PATIENCE: Duration = Duration::from_secs(30);

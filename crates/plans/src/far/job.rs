@@ -13,11 +13,11 @@ use tactum_host::machine::Machine;
 use tactum_results::{Check, Host, Limitation, Run, Status};
 use tactum_sys::sched;
 use tactum_sys::signal::Interrupt;
+use tactum_workloads::{Board, End, Exhibit, Job, Probe};
 
 use super::link::{Link, Login};
 use super::messages::{FromFar, ToFar};
 use super::{FarError, LOST_CHECK, Order, Ready, Ssh};
-use crate::{Board, End, Exhibit, Job, Probe};
 
 /// What the far machine is put under during each run.
 #[derive(Clone)]

@@ -7,9 +7,9 @@ use ring::digest::{SHA256, digest};
 use tactum_config::Source;
 use tactum_core::{Bytes, text};
 use tactum_results::{Host, PlanRecord, ResultFile, Run, Status, store};
-use tactum_workloads::far::LOST_CHECK;
 
 use super::{Agenda, Form, Plan};
+use crate::far::LOST_CHECK;
 
 /// No command reads a larger one.
 const LARGEST_FILE: Bytes = Bytes(256 << 20);

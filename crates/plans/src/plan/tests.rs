@@ -209,7 +209,7 @@ fn resuming_repeats_what_is_not_complete_and_forgets_no_miss() {
 #[test]
 fn a_lost_far_end_excuses_only_its_own_workload() {
     let mut earlier = interrupted(false);
-    let checks = vec![Check::at_most(tactum_workloads::far::LOST_CHECK, 0, Some(1), "ends")];
+    let checks = vec![Check::at_most(crate::far::LOST_CHECK, 0, Some(1), "ends")];
     let lost = Run { id: "c-3".into(), name: Some("c".into()), checks, ..earlier.runs[2].clone() };
     earlier.runs.push(lost);
     let mut agenda = plan(THREE).agenda(Path::new(""), &[], Vec::new());

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use tactum_control::Registry;
 use tactum_host::{load, trace};
-use tactum_workloads::{control, far, rpc};
+use tactum_plans::far;
+use tactum_workloads::{control, rpc};
 
 pub fn main(registry: &Registry) -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();

@@ -6,9 +6,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use tactum_corba::ior::Address;
+use tactum_plans::far::{Agent, FarError, Order, Ready};
 use tactum_results::Limitation;
 use tactum_workloads::Job;
-use tactum_workloads::far::{Agent, FarError, Order, Ready};
 
 use super::files::Unpacked;
 use super::flag;

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use tactum_config::{Node, Source, Value};
+use tactum_plans::far::SentFile;
 use tactum_powerlink::files::SIZE_LIMIT;
-use tactum_workloads::far::SentFile;
 
 use crate::cli::failure::Failure;
 

@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use clap::Args;
 use tactum_core::Nanos;
 use tactum_host::load;
+use tactum_plans::far::{Far, FarError, FarLoads, Order, Ssh, Summons};
 use tactum_sys::signal::Interrupt;
 use tactum_workloads::Job;
-use tactum_workloads::far::{Far, FarError, FarLoads, Order, Ssh, Summons};
 
 use super::console::Console;
 use super::failure::Failure;

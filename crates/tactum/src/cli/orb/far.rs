@@ -7,7 +7,7 @@ use clap::Args;
 use tactum_corba::client::{Options, Transport};
 use tactum_corba::ior::{Address, Ior, Reference};
 use tactum_corba::priority::CodePoint;
-use tactum_workloads::far::{Far, Order};
+use tactum_plans::far::{Far, Order};
 
 use crate::cli::failure::Failure;
 use crate::cli::far::{self, FarFlags, flag};

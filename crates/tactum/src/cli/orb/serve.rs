@@ -10,10 +10,10 @@ use tactum_corba::server::{Servant, Server};
 use tactum_core::units::counted;
 use tactum_core::{Bytes, Nanos};
 use tactum_io::Guardian;
+use tactum_plans::far::Ready;
 use tactum_rt::{Length, Placement, Process, Scheduler, Wait};
 use tactum_sys::signal::Interrupt;
 use tactum_workloads::Job;
-use tactum_workloads::far::Ready;
 use tactum_workloads::pins::Pin;
 use tactum_workloads::rpc::{self, ServeJob};
 

@@ -10,12 +10,12 @@ use clap::Args;
 use tactum_core::Nanos;
 use tactum_core::ethernet::MacAddress;
 use tactum_core::units::counted;
+use tactum_plans::far::Ready;
 use tactum_powerlink::cn;
 use tactum_powerlink::dictionary::{Device, Dictionary};
 use tactum_powerlink::files;
 use tactum_powerlink::network::{Network, Node};
 use tactum_powerlink::wire::{LEAST_MTU, NodeId};
-use tactum_workloads::far::Ready;
 use tactum_workloads::powerlink::{Answer, CnJob, Store};
 
 use super::{reach, station};

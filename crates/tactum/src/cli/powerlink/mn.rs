@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use tactum_core::units::counted;
+use tactum_plans::far::{Far, Order};
 use tactum_powerlink::network::Network;
 use tactum_powerlink::wire::NodeId;
 use tactum_workloads::Job;
-use tactum_workloads::far::{Far, Order};
 use tactum_workloads::powerlink::MnJob;
 
 use super::reach::OfferFlags;

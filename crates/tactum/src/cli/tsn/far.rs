@@ -7,9 +7,9 @@ use clap::Args;
 use tactum_config::Severity;
 use tactum_core::ethernet::MacAddress;
 use tactum_net::Interface;
+use tactum_plans::far::{Order, Ready};
 use tactum_tsn::check::mismatches;
 use tactum_tsn::scenario::{Role, Scenario, ScenarioFile};
-use tactum_workloads::far::{Order, Ready};
 
 use super::run::{self, EndArguments};
 use crate::cli::failure::Failure;

@@ -8,12 +8,12 @@ use clap::{Args, ValueEnum};
 use tactum_core::Nanos;
 use tactum_core::units::counted;
 use tactum_net::Interface;
+use tactum_plans::far::Far;
 use tactum_rt::{Cpus, Length};
 use tactum_sys::clock::Clock;
 use tactum_sys::signal::Interrupt;
 use tactum_tsn::scenario::{ClockId, Role, Scenario, ScenarioFile};
 use tactum_workloads::Job;
-use tactum_workloads::far::Far;
 use tactum_workloads::tsn::{Output, Side, TsnJob};
 
 use super::far::{MirrorFlags, addresses, aim};
