@@ -9,6 +9,7 @@ mod script;
 mod start;
 mod writes;
 
+use std::collections::HashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -49,8 +50,8 @@ pub struct Findings {
 pub struct Loader {
     files: Files,
     draft: Draft,
-    /// What `epicsEnvSet` has set, the latest last.
-    environment: Vec<(String, String)>,
+    /// What `epicsEnvSet` has set.
+    environment: HashMap<String, String>,
     access_file: Option<Rc<File>>,
     access_macros: Macros,
     writes: Vec<writes::Write>,
@@ -98,8 +99,7 @@ impl Loader {
 
     /// A variable as the start-up script leaves it.
     pub fn variable(&self, name: &str) -> Option<String> {
-        let set = self.environment.iter().rfind(|(set, _)| set == name);
-        set.map(|(_, value)| value.clone()).or_else(|| std::env::var(name).ok())
+        self.environment.get(name).cloned().or_else(|| std::env::var(name).ok())
     }
 
     fn report(&mut self, diagnostic: Diagnostic) {

@@ -13,6 +13,8 @@ use crate::db::files::{self, File, Macros, Spot};
 const NESTING_LIMIT: usize = 20;
 /// What a line counts towards the limit of all text. It costs far more than its characters.
 const LINE_COST: usize = 4096;
+/// The same for each variable that is set by then, all of which are copied for the line.
+const VARIABLE_COST: usize = 256;
 /// Each with the arguments that it needs.
 const COMMANDS: [(&str, &str); 11] = [
     ("dbLoadRecords", "FILE"),
@@ -95,7 +97,9 @@ impl Loader {
         local: &str,
         outer: &mut Vec<Rc<File>>,
     ) -> Result<(), Diagnostic> {
-        self.files.count(LINE_COST, &spot.file)?;
+        let variables = self.environment.iter();
+        let copied = variables.map(|(name, value)| VARIABLE_COST + name.len() + value.len());
+        self.files.count(LINE_COST + copied.sum::<usize>(), &spot.file)?;
         let words = files::words(line)
             .ok_or_else(|| spot.place("").error("a quote is not closed", "close it"))?;
         if let Some(name) = words.iter().find_map(|word| Macros::undefined(word)) {
@@ -134,7 +138,7 @@ impl Loader {
                 }
                 self.script(&file, &format!("{local},{}", rest.join(",")), outer);
             }
-            ["epicsEnvSet", name, value] => self.environment.push((name.into(), value.into())),
+            ["epicsEnvSet", name, value] => _ = self.environment.insert(name.into(), value.into()),
             ["iocInit"] => self.has_started = true,
             ["cd", folder] if self.files.folder.join(folder).is_dir() => {
                 self.files.folder.push(folder)
@@ -169,5 +173,22 @@ impl Loader {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ever_more_variables_use_up_the_limit_and_the_same_one_does_not() {
+        let exhausts = |name: fn(usize) -> usize| {
+            let lines = (0..200).map(|at| format!("epicsEnvSet(\"V{}\", \"x\")\n", name(at)));
+            let (file, mut loader) = (File::new("st.cmd", lines.collect()), Loader::default());
+            loader.files.count((1 << 30) - (2 << 20), &file).unwrap();
+            loader.script(&file, "", &mut Vec::new());
+            loader.files.is_exhausted()
+        };
+        assert!(exhausts(|at| at) && !exhausts(|_| 0));
     }
 }
