@@ -71,9 +71,8 @@ impl Agent {
                 self.channel.send(&answer.map_or_else(FromFar::Skipped, FromFar::Finished));
             }
         }
-        if !self.is_dismissed {
-            self.channel.flush(GRACE);
-        }
+        // Also for a near end that has fallen silent, which may only have been suspended.
+        self.channel.flush(GRACE);
     }
 
     fn hear(&mut self, timeout: Duration) -> Option<ToFar> {
