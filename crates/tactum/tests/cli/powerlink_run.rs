@@ -7,7 +7,7 @@ use serde_json::Value;
 use tactum_testkit::{eventually, need, need_program, need_root, workspace};
 
 use crate::powerlink_operate::furnish;
-use crate::support::{Place, Running, inject_bursts, list, number, run};
+use crate::support::{Place, Running, inject_bursts, list, number, run, start_bursts};
 
 const QUIET: &str = "--trace off --wait sleep";
 /// With the patience for a busy test machine.
@@ -360,11 +360,11 @@ fn a_boot_that_a_load_prevents_does_not_fail_a_qualification_without_requirement
         return;
     }
     let place = Place::new();
-    let mut running = place
-        .start("qualify --only powerlink --cpu 1 --cycle 200us --cycles 20 --load idle --out o");
     // A few cycles in every half second are too few for a boot.
-    inject_bursts(12, 1, 500);
-    running.finish().expect_status(0);
+    let bursts = start_bursts(80, 1, 500);
+    let qualify = "qualify --only powerlink --cpu 1 --cycle 200us --cycles 20 --load idle --out o";
+    place.run(qualify).expect_status(0);
+    drop(bursts);
     let result = place.stored("o");
     assert_eq!([&result["verdict"], &result["runs"][0]["status"]], ["measured", "skipped"]);
 }

@@ -175,7 +175,17 @@ pub fn processes_in(folder: &Path) -> usize {
 
 /// A process above every measuring thread that keeps CPU 1 in bursts. Needs root and Python.
 pub fn inject_bursts(bursts: usize, pause_ms: u32, busy_ms: u32) {
-    let script = format!(
+    let script = burster(bursts, pause_ms, busy_ms);
+    run(Command::new("timeout").args(["20", "python3", "-c", &script])).expect_status(0);
+}
+
+/// The same, until they are over or this is dropped.
+pub fn start_bursts(bursts: usize, pause_ms: u32, busy_ms: u32) -> Running {
+    Running::start(Command::new("python3").args(["-c", &burster(bursts, pause_ms, busy_ms)]))
+}
+
+fn burster(bursts: usize, pause_ms: u32, busy_ms: u32) -> String {
+    format!(
         "import os, time
 open('/proc/self/comm', 'w').write('burster')
 os.sched_setaffinity(0, {{1}})
@@ -185,6 +195,5 @@ for _ in range({bursts}):
     start = time.monotonic_ns()
     while time.monotonic_ns() < start + {busy_ms} * 1_000_000: pass
 os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))"
-    );
-    run(Command::new("timeout").args(["20", "python3", "-c", &script])).expect_status(0);
+    )
 }
