@@ -78,6 +78,10 @@ impl Api {
                 "impl-" if is_unsteady || !tag.contains("-for-") => {}
                 "impl-" => self.add(name, own_name, until(signature, "<div class=\"where"), true),
                 _ if tag.contains("trait-impl") || member.contains(".field") => {}
+                // Compilers differ in how they write a number.
+                "associatedconstant." => {
+                    self.add(name, member, until(signature, " = "), is_documented)
+                }
                 "tymethod." => {
                     self.add(name, member, &format!("required {signature}"), is_documented)
                 }

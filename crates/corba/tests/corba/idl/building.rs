@@ -2,15 +2,18 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use tactum_corba::idl::{Settings, Specification};
 use tactum_testkit::corba::{rustc_with_corba, succeed};
-use tactum_testkit::{need, need_program, workspace};
+use tactum_testkit::{need, workspace};
 
 use super::{RUNTIME, own_file, read};
 
 fn passes_clippy(specification: &Specification) {
-    if need_program("clippy-driver") {
+    // rustup puts the name on the path even if the component is not installed.
+    let answer = Command::new("clippy-driver").arg("--version").output();
+    if need(answer.is_ok_and(|answer| answer.status.success()), "clippy") {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("made.rs"), specification.to_rust(RUNTIME)).unwrap();
         let mut clippy = rustc_with_corba("clippy-driver");
