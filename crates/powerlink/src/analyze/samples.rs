@@ -35,7 +35,7 @@ impl Samples {
     fn widen(&mut self) {
         let pairs = self.timeline.max_ns.chunks(2);
         self.timeline.max_ns = pairs.map(|pair| pair.iter().copied().max().flatten()).collect();
-        self.timeline.step_ns *= 2;
+        self.timeline.step_ns = self.timeline.step_ns.saturating_mul(2);
     }
 
     /// A stretch shorter than the `cycle` would be empty for no reason.
@@ -45,5 +45,18 @@ impl Samples {
         }
         let series = Series::of(&self.histogram.reader());
         (series.count > 0).then_some(Series { timeline: Some(self.timeline), ..series })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_capture_that_claims_a_cycle_of_centuries_gets_one_stretch() {
+        let mut samples = Samples::default();
+        samples.record(Nanos(i64::MAX), Nanos(7));
+        let timeline = samples.finish(Some(i64::MAX)).unwrap().timeline.unwrap();
+        assert_eq!((timeline.step_ns, timeline.max_ns), (i64::MAX, vec![Some(7)]));
     }
 }
